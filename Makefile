@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+DATA ?=
+ARGS ?=
+MODEL ?= models/moore
+TIMES ?= 2030 2035
+
+.DEFAULT_GOAL := help
+.PHONY: help install train serve predict demo test lint typecheck bench lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+install: $(READY) ## Create .venv from the pinned versions
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements/dev.txt)"
+
+# Without bytecode, every start spends 15 s compiling TensorFlow.
+$(READY): pyproject.toml requirements/dev.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--requirements requirements/dev.txt --editable .
+	@touch $@
+
+train: $(READY) ## Fit and publish a model: make train [DATA=file] [ARGS="--by volume"]
+	@$(BIN)/growthcast train $(if $(DATA),"$(DATA)") $(ARGS)
+
+$(MODEL): | $(READY)
+	@$(BIN)/growthcast train $(if $(DATA),"$(DATA)") --out "$(MODEL)"
+
+serve: $(READY) | $(MODEL) ## Serve it on ports 8500 (gRPC) and 8501 (REST): make serve [MODEL=dir]
+	@$(BIN)/growthcast serve "$(MODEL)" $(ARGS)
+
+predict: $(READY) ## Ask that server for forecasts: make predict [TIMES="2030 2035"]
+	@$(BIN)/growthcast predict $(TIMES) --server localhost:8500 --name "$(notdir $(MODEL))" $(ARGS)
+
+demo: $(READY) ## Train, serve on free ports, ask over gRPC, and stop
+	@$(BIN)/python examples/demo.py
+
+test: $(READY) ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY) typecheck ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy needs the folders in the shape they are installed in.
+typecheck: $(READY)
+	@mkdir -p build/typecheck/growthcast
+	@for part in cli model serving training; do ln -sfn ../../../$$part build/typecheck/growthcast/$$part; done
+	MYPYPATH=build/typecheck $(BIN)/mypy -p growthcast
+
+bench: $(READY) ## Time growthcast beside its peers: make bench [ARGS="fitting serving"]
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirements requirements/bench.txt
+	$(BIN)/python -m benchmarks $(ARGS)
+
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements/
+	$(LOCK) --group dev --output-file requirements/dev.txt
+	$(LOCK) --group dev --group bench --constraints requirements/dev.txt --output-file requirements/bench.txt

@@ -1,0 +1,1 @@
+"""The `growthcast` command: arguments in, text out."""

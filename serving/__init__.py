@@ -1,0 +1,1 @@
+"""Serving a published model, and calling it."""

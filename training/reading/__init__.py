@@ -1,0 +1,1 @@
+"""From files and DataFrames, as people keep them, to a `Table`."""
