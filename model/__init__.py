@@ -1,6 +1,6 @@
 """What a fitted model is: its layers, its mathematics, its signatures and its place on disk.
 
-Importing this package does not import TensorFlow; `load` does.
+Importing this package does not import TensorFlow.
 """
 
 from __future__ import annotations

@@ -26,6 +26,8 @@ class Manifest:
     """Over the series that have a rate."""
     options: dict[str, Any]
     libraries: dict[str, str]
+    restores: int | None = None
+    """The version that this one is a copy of, after a rollback."""
 
     def write(self, version: Path) -> None:
         fields = {"format_version": FORMAT_VERSION} | asdict(self)

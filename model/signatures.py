@@ -1,0 +1,191 @@
+"""The functions that a model answers with, in this process and in the SavedModel alike.
+
+The batch is dimension 0 of every input and output, and no row affects another.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from growthcast.model.arrays import Columns
+from growthcast.model.description import (
+    NOT_FINITE,
+    TIME_NOT_POSITIVE,
+    UNKNOWN_SERIES,
+    OK,
+    Description,
+)
+from growthcast.model.forecast import Forecaster
+from growthcast.model.framework import tf
+from growthcast.model.layers import GrowthModel
+from growthcast.model.questions import DOUBLING_FIELDS, RATE_FIELDS, REACH_FIELDS
+
+Tensors: TypeAlias = dict[str, tf.Tensor]
+
+_FILLER = {"f": np.nan, "i": 0, "O": ""}
+
+
+class Signatures(tf.Module):
+    """Holds the Keras model, the forecaster, and each series' name and result fields."""
+
+    def __init__(
+        self,
+        description: Description,
+        names: Sequence[str],
+        model: GrowthModel,
+        forecaster: Forecaster,
+        results: Columns,
+    ) -> None:
+        super().__init__()
+        self.description = description
+        self.model = model
+        self.forecaster = forecaster
+
+        # Results have one more row than there are series: the answer for an unknown one.
+        unknown = len(names)
+        keys = np.array(names, dtype=object)
+        rows = tf.lookup.KeyValueTensorInitializer(keys, np.arange(unknown), tf.string, tf.int64)
+        self.rows_by_name = tf.lookup.StaticHashTable(rows, default_value=unknown)
+        self.results = _Results(results | {"series": keys})
+
+    @property
+    def inputs(self) -> dict[str, dict[str, tf.TensorSpec]]:
+        """Each signature's inputs."""
+        series = {"series": tf.TensorSpec([None], tf.string)}
+        forecast = dict(series) if self.description.by else {}
+        if self.description.time is not None:
+            forecast["time"] = tf.TensorSpec([None], tf.float64)
+        if self.description.features:
+            forecast["features"] = tf.TensorSpec([None, len(self.description.features)], tf.float64)
+        target = {
+            "target": tf.TensorSpec([None], tf.float64),
+            "above": tf.TensorSpec([None], tf.bool),
+        }
+        return {
+            "serving_default": forecast,
+            "growth_rate": series,
+            "doubling_time": series,
+            "time_to_reach": series | target,
+            "summary": series,
+            "describe": {"index": tf.TensorSpec([None], tf.int64)},
+        }
+
+    def answer(self, signature: str, inputs: Tensors) -> Tensors:
+        """Runs a signature, once its inputs are known to have the right shapes."""
+        # TF Serving does not compare shapes, and a wrong one would broadcast into wrong numbers.
+        specs = self.inputs[signature]
+        checked = {name: tf.ensure_shape(inputs[name], spec.shape) for name, spec in specs.items()}
+        first, *others = (tf.shape(tensor)[0] for tensor in checked.values())
+        message = [f"The inputs {', '.join(specs)} must have the same number of rows."]
+        with tf.control_dependencies([tf.Assert(rows == first, message) for rows in others]):
+            outputs: Tensors = getattr(self, signature)(**checked)
+        return outputs
+
+    def run(self, signature: str, inputs: Columns) -> Columns:
+        """`answer` on NumPy arrays, with text as `str`."""
+        specs = self.inputs[signature]
+        with tf.device("CPU"):
+            tensors = {name: tf.constant(inputs[name], spec.dtype) for name, spec in specs.items()}
+            return {name: _to_numpy(t) for name, t in self.answer(signature, tensors).items()}
+
+    def serving_default(
+        self,
+        time: tf.Tensor | None = None,
+        series: tf.Tensor | None = None,
+        features: tf.Tensor | None = None,
+    ) -> Tensors:
+        columns = [] if features is None else [features]
+        if time is not None:
+            columns.insert(0, tf.expand_dims(time, 1))
+        inputs = tf.concat(columns, axis=1)
+        finite = tf.reduce_all(tf.math.is_finite(inputs), axis=1)
+        row = tf.zeros_like(finite, tf.int64) if series is None else self.rows_by_name[series]
+
+        status = self.results.pick("status", row)
+        if self.description.power:
+            status = tf.where(inputs[:, 0] > 0, status, TIME_NOT_POSITIVE)
+            inputs = tf.concat([tf.math.log(inputs[:, :1]), inputs[:, 1:]], axis=1)
+        status = tf.where(finite, status, NOT_FINITE)
+
+        known = self._known(row)
+        line = tf.squeeze(self.model(inputs, series=known), 1)
+        return _only_where_ok(self.forecaster.bands(known, inputs, line), status)
+
+    def growth_rate(self, series: tf.Tensor) -> Tensors:
+        return self._fields(series, (*RATE_FIELDS, "status"))
+
+    def doubling_time(self, series: tf.Tensor) -> Tensors:
+        return self._fields(series, (*DOUBLING_FIELDS, "status"))
+
+    def summary(self, series: tf.Tensor) -> Tensors:
+        """Every result field."""
+        return self._fields(series, [name for name in self.results.names if name != "series"])
+
+    def time_to_reach(self, series: tf.Tensor, target: tf.Tensor, above: tf.Tensor) -> Tensors:
+        row = self.rows_by_name[series]
+        status = tf.where(tf.math.is_finite(target), self.results.pick("status", row), NOT_FINITE)
+        if self.description.time is None:
+            status = tf.where(status == OK, "the model has no time", status)
+            times, outcome = dict.fromkeys(REACH_FIELDS, target), status
+        else:
+            times, outcome = self.forecaster.reach(self._known(row), target, above)
+        if self.description.power:
+            times = {name: tf.exp(time) for name, time in times.items()}
+        return _only_where_ok(times, status) | {"status": tf.where(status == OK, outcome, status)}
+
+    def describe(self, index: tf.Tensor) -> Tensors:
+        """The name of the series at each position, and at position 0 the model's `Description`."""
+        count = self.description.series_count
+        row = tf.where((index >= 0) & (index < count), index, tf.constant(count, tf.int64))
+        return {
+            "series": self.results.pick("series", row),
+            "model": tf.where(index == 0, self.description.to_json(), ""),
+        }
+
+    def _fields(self, series: tf.Tensor, names: Sequence[str]) -> Tensors:
+        return self.results.pick_many(names, self.rows_by_name[series])
+
+    def _known(self, row: tf.Tensor) -> tf.Tensor:
+        """Lends unknown series a real row, so that they fail alone and not the whole batch."""
+        return tf.minimum(row, self.description.series_count - 1)
+
+
+class _Results(tf.Module):
+    """Columns with a row per series. Plain numbers share one variable, which is quicker to export."""
+
+    def __init__(self, columns: Columns) -> None:
+        super().__init__()
+        padded = {
+            name: np.concatenate([column, np.full_like(column[:1], _FILLER[column.dtype.kind])])
+            for name, column in columns.items()
+        }
+        padded["status"][-1] = UNKNOWN_SERIES
+        self.names = tuple(columns)
+        self.packed_names = tuple(n for n, c in padded.items() if c.dtype == float and c.ndim == 1)
+        packed = np.column_stack([padded.pop(name) for name in self.packed_names])
+        self.packed = tf.Variable(packed, trainable=False)
+        self.others = {
+            name: tf.Variable(column, trainable=False) for name, column in padded.items()
+        }
+
+    def pick(self, name: str, row: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.others[name], row)
+
+    def pick_many(self, names: Sequence[str], row: tf.Tensor) -> Tensors:
+        packed = tf.unstack(tf.gather(self.packed, row), len(self.packed_names), axis=1)
+        numbers = dict(zip(self.packed_names, packed, strict=True))
+        return {name: numbers[name] if name in numbers else self.pick(name, row) for name in names}
+
+
+def _only_where_ok(numbers: Tensors, status: tf.Tensor) -> Tensors:
+    ok, nan = status == OK, tf.constant(np.nan, tf.float64)
+    return {name: tf.where(ok, number, nan) for name, number in numbers.items()} | {
+        "status": status
+    }
+
+
+def _to_numpy(tensor: tf.Tensor) -> Any:
+    if tensor.dtype != tf.string:
+        return tensor.numpy()
+    return np.array([text.decode() for text in tensor.numpy().tolist()], dtype=object)

@@ -1,0 +1,133 @@
+"""`train`: the whole way from a table to a fit."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from growthcast.model.description import SECONDS_PER, Description
+from growthcast.training.options import Device, Loss, Noise, Options, Trend, Unit
+from growthcast.training.reading import BUNDLED, open_table
+from growthcast.training.survey import Survey, survey
+from growthcast.training.table import Table
+from growthcast.training.team import ALONE, Team
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from growthcast.training.fit import Fit
+
+Source: TypeAlias = "str | Path | Sequence[str | Path] | pd.DataFrame"
+Column: TypeAlias = str | int
+Progress: TypeAlias = Callable[[str, float | None], None]
+"""Hears the stage under way, and the share of it that is done if that is known."""
+
+_FIT_MODULE = "growthcast.training.fit"
+_SECONDS_BEFORE_IMPORT = 0.25
+
+
+def train(
+    source: Source | None = None,
+    *,
+    time: Column | None = None,
+    value: Column | None = None,
+    features: Column | Sequence[Column] = (),
+    by: Column | Sequence[Column] = (),
+    since: Any = None,
+    until: Any = None,
+    where: Mapping[Column, Any] | None = None,
+    sheet: str | None = None,
+    date_format: str | None = None,
+    trend: Trend = "auto",
+    loss: Loss = "auto",
+    noise: Noise = "auto",
+    per: Unit | None = None,
+    level: float = 0.95,
+    intercept: bool = True,
+    device: Device = "auto",
+    progress: Progress | None = None,
+) -> Fit:
+    """Fits a path, several paths or a DataFrame; by default the bundled transistor counts.
+
+    The options are those of `growthcast train`. Raises `DataError` if no series can be fitted;
+    otherwise a series that cannot be has a `status` in `Fit.table`.
+    """
+    options = Options(trend, loss, noise, per, level, intercept, device)
+    selection = {"since": since, "until": until, "where": where}
+    selection |= {"sheet": sheet, "date_format": date_format}
+    table = open_table(
+        BUNDLED if source is None else source,
+        time=time,
+        value=value,
+        features=features,
+        by=by,
+        **selection,
+    )
+    return fit_table(table, options, selection=selection, progress=progress)
+
+
+def fit_table(
+    table: Table,
+    options: Options,
+    *,
+    selection: dict[str, Any] | None = None,
+    progress: Progress | None = None,
+    team: Team = ALONE,
+) -> Fit:
+    """`train` on a table that is already open."""
+    tell = progress or (lambda stage, share: None)
+    surveyed = _survey_while_importing(table, options, team, tell)
+    tell("Training", None)
+
+    from growthcast.training.estimate import estimate
+    from growthcast.training.fit import Fit
+
+    return Fit(estimate(surveyed, options), _describe(surveyed, options), selection or {})
+
+
+def _survey_while_importing(table: Table, options: Options, team: Team, tell: Progress) -> Survey:
+    """Reads a large file while TensorFlow loads. A small one is done, or refused, before that."""
+    cancelled = Event()
+
+    def on_block() -> None:
+        if cancelled.is_set():
+            raise InterruptedError
+        tell("Reading", table.progress)
+
+    if _FIT_MODULE in sys.modules:
+        return survey(table, options, team, on_block)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(survey, table, options, team, on_block)
+        try:
+            if not wait([reading], _SECONDS_BEFORE_IMPORT).done:
+                importlib.import_module(_FIT_MODULE)
+            return reading.result()
+        finally:
+            cancelled.set()
+
+
+def _describe(surveyed: Survey, options: Options) -> Description:
+    table, power = surveyed.rows.table, options.trend == "power"
+    unit: str | None = "doubling" if power else options.per
+    if table.dated and unit is None:
+        span = np.nanmax(surveyed.sketch.last) - np.nanmin(surveyed.sketch.first)
+        # Two calendar years can be half a day short of two average ones.
+        unit = next((u for u in ("year", "day") if span >= 1.998 * SECONDS_PER[u]), "hour")
+    return Description(
+        time=table.time,
+        value=table.value,
+        features=table.features,
+        by=table.by,
+        dated=table.dated,
+        power=power,
+        unit=unit,
+        level=options.level,
+        series_count=len(surveyed.names),
+    )

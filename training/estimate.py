@@ -1,0 +1,106 @@
+"""From a surveyed table to everything that is known about its series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from growthcast.model.arrays import Columns, Floats, Texts
+from growthcast.model.description import OK, Description
+from growthcast.model.errors import DataError
+from growthcast.model.growth import growth_figures
+from growthcast.model.line import Line
+from growthcast.training.device import choose_device
+from growthcast.training.lines import FittedLine, LineTrainer
+from growthcast.training.noise import Noise, fit_noise
+from growthcast.training.options import Options
+from growthcast.training.sketch import Scale
+from growthcast.training.survey import Survey
+
+NOT_CONVERGED = "the fit did not converge"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    survey: Survey
+    options: Options
+    device: str
+    lines: dict[Scale, FittedLine]
+    reported: FittedLine
+    noise: Noise
+    losses: Floats
+
+    @property
+    def status(self) -> Texts:
+        planned = self.survey.plan.status
+        failed = ~self.reported.fitted & (planned == OK)
+        return np.where(failed, NOT_CONVERGED, planned)
+
+    @property
+    def served_line(self) -> Line:
+        """The line of the shape that each forecast follows."""
+        return _choose(self.lines, self.noise.logarithmic).line
+
+    @np.errstate(all="ignore")
+    def results(self, description: Description) -> Columns:
+        """The result fields, with rates per the description's unit."""
+        reported, noise, lines = self.reported, self.noise, self.lines
+        ok, unit = reported.fitted, description.unit_length
+        nowhere = np.zeros_like(ok)
+        timed = ok & (description.time is not None)
+        has_rate = timed & (lines["log"].fitted if "log" in lines else nowhere)
+        has_slope = timed & (lines["linear"].fitted if "linear" in lines else nowhere)
+
+        def only(where: np.ndarray, numbers: Floats) -> Floats:
+            return np.where(where, numbers.T, np.nan).T
+
+        per_unit = np.ones(len(description.terms))
+        if description.dated:
+            per_unit[0] = unit
+        slope = reported.line.coefficients[:, 0]
+        rates = (slope, noise.slope_lower, noise.slope_upper)
+        growth = growth_figures(*(only(has_rate, rate * unit) for rate in rates))
+        change_time = np.exp(noise.change_time) if description.power else noise.change_time
+        curve = "power" if description.power else "exponential"
+        plain_loss = "huber" if self.options.loss == "huber" else "squared"
+        return growth | {
+            "status": self.status,
+            "rows": self.survey.sketch.count.astype(np.int64),
+            "skipped": self.survey.skipped.astype(np.int64),
+            "intercept": only(ok, reported.line.intercept),
+            "coefficients": only(ok, reported.line.coefficients * per_unit),
+            "standard_errors": only(ok, noise.standard_errors * per_unit),
+            "r_squared": only(ok, reported.r_squared),
+            "shape": np.array(["", "linear", curve], object)[ok * (1 + noise.logarithmic)],
+            "loss": np.array(["", plain_loss, "poisson"], object)[ok * (1 + reported.poisson)],
+            "change_time": only(timed, change_time),
+            "rate_since_change": only(has_rate, noise.rate_since_change * unit),
+            "slope": only(has_slope, lines.get("linear", reported).line.coefficients[:, 0] * unit),
+            "change_per_doubling": only(has_rate & description.power, growth["factor"] - 1),
+        }
+
+
+def estimate(survey: Survey, options: Options) -> Estimate:
+    device = choose_device(options.device)
+    plan = survey.plan
+    trainer = LineTrainer(survey.rows, survey.sketch, survey.scales, options, device)
+    lines = {
+        scale: trainer.train(scale, wanted, plan.poisson & (scale == "log"))
+        for scale, wanted in plan.on_scale.items()
+        if wanted.any()
+    }
+    # Counts such as 0, 0, 0, 5 have no finite rate, and fall back on their linear line if any.
+    reported = _choose(lines, lines["log"].fitted if "log" in lines else plan.on_scale["log"])
+    if not reported.fitted.any():
+        raise DataError(
+            f"Cannot fit this table: {NOT_CONVERGED}. With counts, that happens when all the "
+            "values above zero lie at one edge of the data. Try --trend linear."
+        )
+    assert trainer.losses is not None
+    noise = fit_noise(survey.rows, survey.sketch, lines, reported, options, device)
+    return Estimate(survey, options, device, lines, reported, noise, trainer.losses)
+
+
+def _choose(lines: dict[Scale, FittedLine], logarithmic: np.ndarray) -> FittedLine:
+    if len(lines) == 1:
+        return next(iter(lines.values()))
+    return lines["log"].where(logarithmic, lines["linear"])

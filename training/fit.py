@@ -1,0 +1,92 @@
+"""What `train` returns: a fitted model that answers questions and can be published."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from growthcast.model.answers import Answers
+from growthcast.model.arrays import Columns, Floats
+from growthcast.model.description import Description
+from growthcast.model.forecast import Forecaster
+from growthcast.model.framework import tf
+from growthcast.model.layers import GrowthModel
+from growthcast.model.questions import Version
+from growthcast.model.signatures import Signatures
+from growthcast.training.estimate import Estimate
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False, repr=False)
+class Fit(Answers):
+    """Answers through the same signature functions that `export` writes."""
+
+    estimate: Estimate
+    _description: Description
+    selection: dict[str, Any]
+    """The options that chose the rows and columns."""
+
+    def __repr__(self) -> str:
+        described = self._description
+        against = ", ".join(map(repr, described.terms))
+        return f"<Fit of {described.value!r} on {against}, {described.series_count:,} series>"
+
+    @property
+    def description(self) -> Description:
+        return self._description
+
+    @property
+    def device(self) -> str:
+        """Where the loop ran: "CPU:0" or "GPU:0"."""
+        return self.estimate.device
+
+    @property
+    def notes(self) -> list[str]:
+        """What was chosen or left out while reading the table."""
+        return self.estimate.survey.rows.table.notes
+
+    @property
+    def losses(self) -> Floats:
+        """The loss before each step, in standardised units, averaged over the series."""
+        return self.estimate.losses
+
+    @cached_property
+    def results(self) -> Columns:
+        """The result fields as plain arrays, with times as numbers. `table` is friendlier."""
+        return self.estimate.results(self._description)
+
+    @cached_property
+    def keras_model(self) -> GrowthModel:
+        """Normalization + Dense(1) with the trained weights: the line that the forecast follows."""
+        with tf.device("CPU"):
+            return self.estimate.served_line.to_keras(intercept=self.estimate.options.intercept)
+
+    @cached_property
+    def signatures(self) -> Signatures:
+        names, outlook = self.estimate.survey.names, self.estimate.noise.outlook
+        with tf.device("CPU"):
+            forecaster = Forecaster(outlook)
+            return Signatures(self._description, names, self.keras_model, forecaster, self.results)
+
+    def consult(self, question: Callable[[Version], T]) -> T:
+        return question(self._version)
+
+    def per(self, unit: str | None) -> "Fit":
+        """The same fit of dated rows, with rates per another unit of time."""
+        return replace(self, _description=replace(self._description, unit=unit))
+
+    def export(self, folder: str | Path, *, report: bool = True, force: bool = False) -> int:
+        """Publishes the fit as the next version in `folder`, and returns its number.
+
+        The unit of time follows the version already there, unless `per` was given. A fit that
+        callers of that version could not use in its place is refused, unless `force` is set.
+        """
+        from growthcast.training.publishing import publish_fit
+
+        return publish_fit(self, Path(folder), report=report, force=force)
+
+    @cached_property
+    def _version(self) -> Version:
+        return Version(self.signatures.run)

@@ -1,0 +1,31 @@
+"""Runs NumPy work on every core. NumPy releases the GIL, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Past this, threads only queue for memory bandwidth and the GIL.
+_THREADS = min(8, os.cpu_count() or 1)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, in order, reading only a few items ahead so that a stream stays a stream."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    with ThreadPoolExecutor(_THREADS) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in chain(first, items):
+            running.append(pool.submit(work, item))
+            if len(running) > 4 * _THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

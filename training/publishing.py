@@ -1,0 +1,97 @@
+"""Turns a fit into the next version of a model, without surprising the model's callers."""
+
+import hashlib
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+import numpy as np
+
+from growthcast.model.arrays import Columns
+from growthcast.model.description import Description
+from growthcast.model.errors import ModelError
+from growthcast.model.export import write_saved_model
+from growthcast.model.framework import keras, tf
+from growthcast.model.history import newest_manifest
+from growthcast.model.manifest import Manifest
+from growthcast.model.repository import publish
+from growthcast.training.fit import Fit
+
+
+def publish_fit(fit: Fit, folder: Path, *, report: bool, force: bool) -> int:
+    def write(version: Path) -> None:
+        successor = _as_successor(fit, folder, force)
+        write_saved_model(successor.signatures, _examples(successor), version)
+        _manifest(successor).write(version)
+
+    return publish(folder, write)
+
+
+def _as_successor(fit: Fit, folder: Path, force: bool) -> Fit:
+    published = newest_manifest(folder)
+    if published is None:
+        return fit
+    old, new = published.description, fit.description
+    if old.dated and new.dated and old.unit != new.unit and fit.estimate.options.per is None:
+        fit = fit.per(old.unit)
+    pairs = zip(_interface(old), _interface(fit.description), strict=True)
+    changes = [
+        f"it has {was}, and this fit has {now}" for was, now in pairs if was.lower() != now.lower()
+    ]
+    if changes and not force:
+        raise ModelError(
+            f"This fit would break callers of the model in {folder}: {changes[0]}. "
+            "Publish it elsewhere with --out, or pass --force if those callers are ready."
+        )
+    return fit
+
+
+def _interface(description: Description) -> tuple[str, ...]:
+    """What callers rely on, in words. A numeric time's name is all that tells its unit."""
+    time = "no time" if description.time is None else f"the time {description.time!r}"
+    return (
+        "many series" if description.by else "a single series",
+        "dates" if description.dated else time,
+        f"the features {list(description.features)}" if description.features else "no features",
+        f"rates per {description.unit or 'unit of time'}",
+    )
+
+
+def _examples(fit: Fit) -> Columns:
+    """Inputs for every signature, about the first and the last series that have a fit."""
+    description, survey = fit.description, fit.estimate.survey
+    index = np.flatnonzero(fit.estimate.reported.fitted)[[0, -1]]
+    sketch = survey.sketch.take(index)
+    time = sketch.last + (sketch.last - sketch.first) / 10
+    return {
+        "index": index.astype(np.int64),
+        "series": np.array([survey.names[i] for i in index], dtype=object),
+        "time": np.exp(time) if description.power else time,
+        "features": sketch.mean[sketch.width - len(description.features) : sketch.width].T,
+        "target": np.nan_to_num(2 * sketch.mean[-1]),
+        "above": np.array([True, False]),
+    }
+
+
+def _manifest(fit: Fit) -> Manifest:
+    survey = fit.estimate.survey
+    # The sketch depends on every number that was fitted, and is far quicker to hash.
+    digest = hashlib.sha256("\n".join(survey.names).encode())
+    for array in (survey.sketch.count, survey.sketch.mean, survey.sketch.factor):
+        digest.update(array.tobytes())
+    rates = fit.results["rate"][np.isfinite(fit.results["rate"])]
+    return Manifest(
+        fit.description,
+        trained_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        fingerprint=digest.hexdigest(),
+        rows=int(survey.sketch.count.sum()),
+        median_rate=float(np.median(rates)) if len(rates) else None,
+        options=fit.selection | asdict(fit.estimate.options),
+        libraries={
+            "growthcast": installed_version("growthcast"),
+            "tensorflow": tf.__version__,
+            "keras": keras.__version__,
+            "numpy": np.__version__,
+        },
+    )

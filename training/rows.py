@@ -1,0 +1,132 @@
+"""The table's numbers in cache-sized blocks: parsed once, and replayed for each later pass."""
+
+import tempfile
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from growthcast.model.arrays import Floats, Ints
+from growthcast.model.errors import DataError
+from growthcast.training.runs import Runs, stable_order
+from growthcast.training.table import Chunk, Table
+from growthcast.training.team import ALONE, Team
+
+_NUMBERS_PER_BLOCK = 2**18
+_MIN_BLOCK_ROWS = 2**13
+_KEPT_IN_MEMORY = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows grouped by series: `runs.labels` are series numbers, each at most once in a block."""
+
+    inputs: tuple[Floats, ...]
+    """Time (its logarithm for a power trend) if there is one, then the features."""
+    value: Floats
+    runs: Runs
+    row: Ints | range
+
+
+class Rows:
+    """Iterating reads the table the first time, and replays its numbers after that.
+
+    Parsing text costs far more than reading numbers back, so the chunks of a large file go to
+    an unnamed temporary file, and memory stays flat.
+    """
+
+    def __init__(self, table: Table, *, log_time: bool = False, team: Team = ALONE) -> None:
+        self.table = table
+        self.team = team
+        self._log_time = log_time
+        self._started = False
+        self._kept: list[Block | _Spilled] = []
+        self._kept_bytes = 0
+        self._spill: IO[bytes] | None = None
+        self._team_numbers: Ints | None = None
+
+    def __iter__(self) -> Iterator[Block]:
+        whole_chunks = self._replay() if self._started else self._read()
+        self._started = True
+        for chunk in whole_chunks:
+            step = max(_MIN_BLOCK_ROWS, _NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2))
+            for start in range(0, len(chunk.value), step):
+                part = slice(start, start + step)
+                inputs = tuple(column[part] for column in chunk.inputs)
+                runs = chunk.runs.cut(start, start + step)
+                yield Block(inputs, chunk.value[part], runs, chunk.row[part])
+
+    def renumber(self, team_numbers: Ints) -> None:
+        """From now on, calls this table's series i by the team's number for it."""
+        self._team_numbers = team_numbers
+
+    def _read(self) -> Iterator[Block]:
+        for chunk in self.table.chunks():
+            block = self._grouped(chunk)
+            self._kept_bytes += block.value.nbytes * (len(block.inputs) + 1)
+            fits = self.table.in_memory or self._kept_bytes <= _KEPT_IN_MEMORY
+            self._kept.append(block if fits else self._spilled(block))
+            yield block
+
+    def _replay(self) -> Iterator[Block]:
+        for kept in self._kept:
+            block = kept if isinstance(kept, Block) else kept.load()
+            if self._team_numbers is not None:
+                labels = self._team_numbers[block.runs.labels]
+                block = replace(block, runs=replace(block.runs, labels=labels))
+            yield block
+
+    def _grouped(self, chunk: Chunk) -> Block:
+        inputs = chunk.features
+        if chunk.time is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                inputs = (np.log(chunk.time) if self._log_time else chunk.time, *inputs)
+        if chunk.series is None:
+            return Block(inputs, chunk.value, Runs.single(len(chunk)), chunk.row)
+        runs = Runs.of(chunk.series)
+        if np.all(runs.labels[1:] > runs.labels[:-1]):
+            return Block(inputs, chunk.value, runs, chunk.row)
+        order = stable_order(chunk.series)
+        counts = np.bincount(chunk.series)
+        labels = np.flatnonzero(counts)
+        runs = Runs(labels, (np.cumsum(counts) - counts)[labels], len(chunk))
+        row = order + chunk.row.start if isinstance(chunk.row, range) else chunk.row[order]
+        return Block(tuple(column[order] for column in inputs), chunk.value[order], runs, row)
+
+    def _spilled(self, block: Block) -> "_Spilled":
+        try:
+            if self._spill is None:
+                self._spill = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._spill.close)
+            return _Spilled(block, self._spill)
+        except OSError as error:
+            raise DataError(
+                f"Cannot keep the table's numbers in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with room for 8 bytes a cell."
+            ) from error
+
+
+class _Spilled:
+    """A block that lies in a file."""
+
+    def __init__(self, block: Block, file: IO[bytes]) -> None:
+        self._file = file
+        self._offset = file.seek(0, 2)
+        self._row = block.row if isinstance(block.row, range) else None
+        row = np.asarray(block.row if self._row is None else ())
+        arrays = (block.runs.labels, block.runs.starts, row, block.value, *block.inputs)
+        self._layout = [(array.dtype, len(array)) for array in arrays]
+        for array in arrays:
+            file.write(np.ascontiguousarray(array).data)
+        file.flush()
+
+    def load(self) -> Block:
+        self._file.seek(self._offset)
+        labels, starts, row, value, *inputs = (self._next(*form) for form in self._layout)
+        return Block(tuple(inputs), value, Runs(labels, starts, len(value)), self._row or row)
+
+    def _next(self, dtype: np.dtype[Any], length: int) -> NDArray[Any]:
+        return np.frombuffer(self._file.read(dtype.itemsize * length), dtype)

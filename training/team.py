@@ -1,0 +1,41 @@
+"""Who shares the rows. A lone process is a team of one, so there is one code path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from growthcast.model.arrays import Columns, Floats
+
+if TYPE_CHECKING:
+    from growthcast.model.framework import tf
+
+T = TypeVar("T")
+
+
+class Team:
+    """One process. Every member of a larger team must make the same calls in the same order."""
+
+    size = 1
+    is_chief = True
+
+    def gather(self, mine: Columns) -> list[Columns]:
+        """Every member's arrays, the chief's first. Their lengths may differ."""
+        return [mine]
+
+    def add(self, mine: Floats) -> Floats:
+        """The sum of every member's array."""
+        return mine
+
+    def run(self, program: Callable[..., T], *arguments: Any) -> T:
+        """Calls a `tf.function` that uses `graph_sum` or `graph_max`."""
+        return program(*arguments)
+
+    def graph_sum(self, mine: tf.Tensor) -> tf.Tensor:
+        return mine
+
+    def graph_max(self, mine: tf.Tensor) -> tf.Tensor:
+        return mine
+
+
+ALONE = Team()
