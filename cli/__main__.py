@@ -1,0 +1,3 @@
+from growthcast.cli import main
+
+main()

@@ -1,0 +1,132 @@
+"""`train`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from growthcast.cli import options as o
+from growthcast.cli.output import note, progress_bar, records, say
+
+
+def _by_hand(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Classic gradient descent", **settings)
+
+
+def train(
+    files: o.Files = None,
+    time: o.Time = None,
+    value: o.Value = None,
+    features: o.Features = None,
+    by: o.By = None,
+    since: o.Since = None,
+    until: o.Until = None,
+    where: o.Where = None,
+    sheet: o.Sheet = None,
+    date_format: o.DateFormat = None,
+    trend: o.Trend = "auto",
+    loss: o.Loss = "auto",
+    noise: o.Noise = "auto",
+    per: o.Per = None,
+    level: o.Level = 0.95,
+    no_intercept: o.NoIntercept = False,
+    device: o.Device = "auto",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The model's folder. By default models/<file stem>."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Publish even if the model's inputs or unit change.")
+    ] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.html.")] = False,
+    distributed: Annotated[
+        bool, typer.Option("--distributed", help="Share the files among the workers in TF_CONFIG.")
+    ] = False,
+    json: o.Json = False,
+    csv: o.Csv = False,
+    optimizer: Annotated[
+        str | None, _by_hand(metavar="NAME", help="sgd, momentum, adam or any other in Keras.")
+    ] = None,
+    learning_rate: Annotated[float | None, _by_hand(help="By default 0.05.")] = None,
+    momentum: Annotated[float | None, _by_hand(help="By default 0.9, for momentum.")] = None,
+    steps: Annotated[int | None, _by_hand(help="By default 1000.")] = None,
+    batch_size: Annotated[int | None, _by_hand(help="By default, every row.")] = None,
+    seed: Annotated[int | None, _by_hand(help="For the order of the batches.")] = None,
+    start: Annotated[
+        list[float] | None, _by_hand(help="The starting weights, then the bias. Repeats.")
+    ] = None,
+    half_mse: Annotated[bool, _by_hand("--half-mse", help="Halve the squared error.")] = False,
+    no_normalize: Annotated[bool, _by_hand("--no-normalize", help="Use the raw units.")] = False,
+    print_every: Annotated[int | None, _by_hand(metavar="N", help="Show every Nth step.")] = None,
+    checkpoint: Annotated[
+        Path | None, _by_hand(metavar="FILE", help="Continue from this file, and save to it.")
+    ] = None,
+) -> None:
+    """Fit a table, publish the model as a new version, and print the answer."""
+    from growthcast import training
+    from growthcast.cli.results import Reply, check_format, print_results
+    from growthcast.model import load, questions
+    from growthcast.model.manifest import REPORT
+
+    check_format(json, csv)
+    folder = out or Path("models", _model_name(files))
+    with progress_bar() as progress:
+        fit = training.train(
+            files or None,
+            time=time,
+            value=value,
+            features=features or (),
+            by=by or (),
+            since=since,
+            until=until,
+            where=o.pairs("--where", where) or None,
+            sheet=sheet,
+            date_format=date_format,
+            trend=trend,
+            loss=loss,
+            noise=noise,
+            per=per,
+            level=level,
+            intercept=not no_intercept,
+            device=device,
+            distributed=distributed,
+            progress=progress,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            momentum=momentum,
+            steps=steps,
+            batch_size=batch_size,
+            seed=seed,
+            start=start or None,
+            half_mse=half_mse,
+            normalize=not no_normalize,
+            print_every=print_every,
+            checkpoint=checkpoint,
+        )
+        for remark in fit.notes:
+            note(remark)
+        if not fit.is_chief:
+            note("This worker's share is done. The chief publishes the model.")
+            return
+        if progress:
+            progress("Publishing", None)
+        version = fit.export(folder, report=not no_report, force=force)
+
+    # The answer comes from what was published, whose unit may be that of the version before.
+    with load(folder, version=version) as model:
+        rows = records(model.consult(lambda published: questions.results(published, None)))
+        reply = Reply(folder.resolve().name, version, model.description, rows)
+    print_results(reply, json, csv, device=fit.device)
+    tell = note if json or csv else say
+    tell(f"Published {model.path}, trained on {fit.device}.")
+    if not no_report:
+        tell(f"Report: {model.path / REPORT}")
+
+
+def _model_name(files: list[str] | None) -> str:
+    """The first file's stem, in characters that any URL or server config can carry."""
+    if not files:
+        return "moore"
+    stem = Path(Path(files[0]).name.removesuffix(".gz")).stem
+    return re.sub(r"[^\w.-]+", "-", stem).strip(".-") or "stdin"

@@ -1,0 +1,136 @@
+"""Answers in plain words, for the terminal and the report. A `result` is one row of fields."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from growthcast.model.description import OK, SECONDS_PER, Description
+
+Row: TypeAlias = Mapping[str, Any]
+
+_UNIT_WORDS = {*SECONDS_PER, "minute", "quarter", "decade", "step", "epoch", "generation"}
+
+
+def number(x: float, digits: int = 3) -> str:
+    """Rounded for reading: 2.03, 28,400 or 4.58e+26."""
+    if not math.isfinite(x):
+        return "-" if math.isnan(x) else "∞" if x > 0 else "-∞"
+    rounded = float(f"{x:.{digits}g}")
+    if 10 ** (digits - 1) <= abs(rounded) < 1e9:
+        return f"{x if abs(x) < 1e4 else rounded:,.0f}"
+    return f"{rounded + 0.0:.{digits}g}"
+
+
+def percent(rate: float) -> str:
+    """A continuous rate as the change over one unit of time: +40.7%, or x4.58 once it is large."""
+    if not math.isfinite(rate):
+        return "-"
+    if abs(rate) > math.log(3):
+        return f"x{number(math.exp(rate))}" if abs(rate) < 700 else f"x10^{rate / math.log(10):.0f}"
+    return f"{'+' if rate > 0 else ''}{number(100 * math.expm1(rate))}%"
+
+
+def moment(time: Any, description: Description) -> str:
+    """A time or date, to the precision that the model's unit calls for; "-" if there is none."""
+    if not description.dated:
+        if not math.isfinite(time) or abs(time) >= 1e15:
+            return "-" if math.isinf(time) else number(time)
+        decimals = max(1, 3 - math.floor(math.log10(abs(time) or 1)))
+        return np.format_float_positional(time, decimals, trim="-")
+    if time is None or time != time:
+        return "-"
+    precision = {"hour": "m", "second": "s"}.get(description.unit or "", "D")
+    return str(np.datetime64(time).astype(f"M8[{precision}]")).replace("T", " ")
+
+
+def unit_of_time(description: Description, *, plural: bool = False) -> str:
+    """ "year", if the dates or the time column's name say so; else "unit of" that column."""
+    word = description.unit or (description.time or "").lower().removesuffix("s")
+    ending = "s" if plural else ""
+    if word in _UNIT_WORDS:
+        return word + ending
+    return f"{'doubling' if description.power else 'unit'}{ending} of {description.time}"
+
+
+def headline(result: Row, description: Description) -> str:
+    """The answer in a sentence."""
+    subject = result["series"] or description.value
+    if result["status"] != OK:
+        return f"{subject}: no fit ({result['status']})."
+    return f"{subject}: {_verdict(result, description)}."
+
+
+def details(result: Row, description: Description) -> list[str]:
+    """What else is worth knowing, a sentence each."""
+    if result["status"] != OK:
+        return []
+    unit, sentences = unit_of_time(description), []
+    if math.isfinite(result["rate"]) and not description.power:
+        bounds = f"{percent(result['rate_lower'])} to {percent(result['rate_upper'])}"
+        sentences.append(f"That is {percent(result['rate'])} per {unit} ({bounds}).")
+    if (changed := moment(result["change_time"], description)) != "-":
+        rate = result["rate_since_change"]
+        since = f" Since then: {percent(rate)} per {unit}." if math.isfinite(rate) else ""
+        sentences.append(
+            f"The trend changed at {changed}, and forecasts follow the new one.{since}"
+        )
+    if result["shape"] == "linear" and math.isfinite(result["rate"]):
+        sentences.append("Steady steps fit better than compounding, so forecasts are linear.")
+    if description.features:
+        errors = result["standard_errors"]
+        terms = [
+            f"{name} {number(c, 6)} ± {number(errors[name], 2)}"
+            for name, c in result["coefficients"].items()
+        ]
+        sentences.append(f"Coefficients and standard errors: {', '.join(terms)}.")
+        sentences.append(f"Intercept: {number(result['intercept'], 6)}.")
+    skipped = f" ({result['skipped']:,} more had an empty cell)" if result["skipped"] else ""
+    fitness = f", R² {result['r_squared']:.3f}" if math.isfinite(result["r_squared"]) else ""
+    sentences.append(f"Fitted to {result['rows']:,} rows{skipped}: {result['loss']} loss{fitness}.")
+    return sentences
+
+
+def crossing(row: Row, description: Description, *, above: bool) -> str:
+    """A row of `time_to_reach`, in a sentence."""
+    subject = row["series"] or description.value
+    goal = f"{'above' if above else 'below'} {number(row['target'], 6)}"
+    time, earliest, latest = (moment(row[f], description) for f in ("time", "earliest", "latest"))
+    if row["status"] == "reached":
+        return f"{subject}: already {goal}."
+    if row["status"] == "never" or (row["status"] == "ahead" and time == "-"):
+        chance = "" if earliest == "-" else f", but it could be from {earliest}"
+        return f"{subject}: not on course to go {goal}{chance}."
+    if row["status"] != "ahead":
+        return f"{subject}: no fit ({row['status']})."
+    bounds = f"{earliest} to {'never' if latest == '-' else latest}"
+    return f"{subject}: {goal} at {time} ({interval(description)} {bounds})."
+
+
+def interval(description: Description) -> str:
+    return f"{100 * description.level:g}% interval"
+
+
+def _verdict(result: Row, description: Description) -> str:
+    unit, units = unit_of_time(description), unit_of_time(description, plural=True)
+    rate, lower, upper = result["rate"], result["rate_lower"], result["rate_upper"]
+    if description.time is None:
+        return f"{result['shape']} in {', '.join(description.features)}"
+    if math.isnan(rate):
+        error = result["standard_errors"][description.time]
+        return (
+            f"changing by {number(result['slope'])} per {unit} (standard error {number(error, 2)})"
+        )
+    if description.power:
+        bounds = f"{percent(lower)} to {percent(upper)}"
+        return f"{percent(rate)} per {unit} ({interval(description)} {bounds})"
+    if lower == upper == 0:
+        return "constant"
+    if lower <= 0 <= upper:
+        kind = "doubling" if rate >= 0 else "halving"
+        return f"no clear trend; {kind} takes at least {number(result[f'{kind}_lower'])} {units}"
+    kind = "doubling" if rate > 0 else "halving"
+    time, soonest, latest = (number(result[f"{kind}_{f}"]) for f in ("time", "lower", "upper"))
+    every = unit if time == "1" else f"{time} {units}"
+    return f"{kind} every {every} ({interval(description)} {soonest} to {latest})"
