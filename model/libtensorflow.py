@@ -33,7 +33,7 @@ class Buffer(ctypes.Structure):
 _P = c_void_p
 # The result and argument types of each function. Only the slow ones release the GIL, because
 # taking it back costs far more than the quick ones do.
-_QUICK = {
+_QUICK: dict[str, tuple[Any, ...]] = {
     "NewStatus": (_P,),
     "GetCode": (c_int, _P),
     "Message": (c_char_p, _P),
@@ -54,7 +54,7 @@ _QUICK = {
     "StringCopy": (None, _P, c_char_p, c_size_t),
     "DeleteTensor": (None, _P),
 }
-_SLOW = {
+_SLOW: dict[str, tuple[Any, ...]] = {
     "LoadSessionFromSavedModel": (_P, _P, _P, c_char_p, _P, c_int, _P, _P, _P),
     "SessionRun": (None, _P, _P, _P, _P, c_int, _P, _P, c_int, _P, c_int, _P, _P),
     "DeleteSession": (None, _P, _P),
@@ -68,7 +68,7 @@ def library() -> SimpleNamespace:
     if package is None or package.origin is None:
         raise ModelError("Running a model needs TensorFlow, which is not installed.")
     name = "libtensorflow_cc.2.dylib" if sys.platform == "darwin" else "libtensorflow_cc.so.2"
-    path = Path(package.origin).with_name(name)
+    path = str(Path(package.origin).with_name(name))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Its notice ignores the log level.
     functions = SimpleNamespace()
@@ -86,16 +86,16 @@ def library() -> SimpleNamespace:
 _CELL = np.dtype("V24")
 _SMALL, _LARGE, _VIEW = 0, 1, 3
 _SMALL_SIZE = 22
-_MEMORY = ctypes.c_char * (1 << 48)  # One type for every length, since a new one is slow to make.
+_MEMORY: Any = ctypes.c_char * (1 << 48)  # One type for all lengths: a new one is slow to make.
 
 
-def to_tensor(array: NDArray[Any]) -> int:
+def to_tensor(array: NDArray[Any]) -> Any:
     """A new tensor with a copy of `array`. The caller deletes it."""
     c = library()
     kind = type_number(array.dtype)
     shape = (c_int64 * array.ndim)(*array.shape)
     if kind != STRING:
-        tensor: int = c.AllocateTensor(kind, shape, array.ndim, array.nbytes)
+        tensor = c.AllocateTensor(kind, shape, array.ndim, array.nbytes)
         _view(tensor, array.shape, DTYPES[kind])[...] = array
         return tensor
 

@@ -1,0 +1,130 @@
+"""One loaded version of a model, and the rules of Predict."""
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from grpc import StatusCode
+from numpy.typing import NDArray
+
+from growthcast.model.arrays import Columns
+from growthcast.model.errors import ModelError, UsageError
+from growthcast.model.manifest import WARMUP
+from growthcast.model.session import Session, TensorFlowError
+from growthcast.serving import protocol, tensors
+from growthcast.serving.embedded import limits
+from growthcast.serving.embedded.refusal import RefusalError
+
+DEFAULT_SIGNATURE = "serving_default"
+_CODES = {code.value[0]: code for code in StatusCode}
+
+
+class Servable:
+    """Loads and warms the SavedModel in `path`. It is freed when its last request has ended."""
+
+    def __init__(self, name: str, number: int, path: Path) -> None:
+        self.name, self.number = name, number
+        self._session = Session(path)
+        self.signatures = self._session.signatures
+        for request in _warmup_requests(path / WARMUP):
+            self.predict(request)
+
+    def predict(self, request: Any) -> Any:
+        name = request.model_spec.signature_name or DEFAULT_SIGNATURE
+        if name not in self.signatures:
+            raise RefusalError(
+                f'Serving signature key "{name}" not found.', StatusCode.FAILED_PRECONDITION
+            )
+        signature = self.signatures[name]
+        inputs = _inputs(request.inputs, signature)
+        outputs = self.run(name, inputs, _output_filter(request.output_filter, signature))
+
+        response = protocol.PredictResponse()
+        spec, filled = response.model_spec, response.outputs
+        spec.name, spec.signature_name, spec.version.value = self.name, name, self.number
+        for alias, array in outputs.items():
+            tensors.encode(array, filled[alias], typed=True)
+        return response
+
+    def run(self, signature: str, inputs: Columns, outputs: Sequence[str] = ()) -> Columns:
+        try:
+            return self._session.run(signature, inputs, outputs)
+        except TensorFlowError as error:
+            raise RefusalError(error.message, _CODES[error.code]) from None
+        except UsageError as error:
+            raise RefusalError(str(error)) from None
+        except ModelError as error:
+            raise RefusalError(str(error), StatusCode.UNIMPLEMENTED) from None
+
+    def metadata(self) -> Any:
+        response = protocol.MetadataResponse()
+        response.model_spec.name, response.model_spec.version.value = self.name, self.number
+        signatures = protocol.SignatureDefMap(signature_def=self.signatures)
+        response.metadata["signature_def"].Pack(signatures)
+        return response
+
+
+def _inputs(sent: Any, signature: Any) -> Columns:
+    wanted, defaults = signature.inputs, signature.defaults
+    if len(sent) > len(wanted) or (len(sent) < len(wanted) and not defaults):
+        extra, missing = sorted({*sent} - {*wanted}), sorted({*wanted} - {*sent})
+        raise RefusalError(
+            f"input size does not match signature: {len(sent)}!={len(wanted)}. "
+            f"Sent extra: {{{','.join(extra)}}}. Missing but required: {{{','.join(missing)}}}."
+        )
+    inputs = {}
+    for alias in wanted:
+        source = sent if alias in sent else defaults
+        if alias not in source:
+            raise RefusalError(f"Signature input alias: {alias} not found in request.")
+        inputs[alias] = _decode(alias, source[alias])
+    # A misspelt input must not quietly give way to its default.
+    if defaults and (extra := sorted({*sent} - {*wanted})):
+        raise RefusalError(f"input tensor alias not found in signature: {extra[0]}")
+    return inputs
+
+
+def _decode(alias: str, tensor: Any) -> NDArray[Any]:
+    # A few bytes can declare a huge tensor, so its size is checked before it is built.
+    if len(tensor.tensor_shape.dim) > limits.DIMENSIONS:
+        raise RefusalError(f"Input {alias} has more than {limits.DIMENSIONS} dimensions.")
+    count = math.prod([max(size, 1) for size in tensors.shape_of(tensor)])
+    texts = tensor.string_val
+    padding = (count - len(texts)) * len(texts[-1]) if texts else 0
+    if count > limits.GRPC_VALUES or padding > limits.GRPC_BYTES:
+        raise RefusalError(
+            f"Input {alias} is too large: the limit is {limits.GRPC_VALUES:,} values and "
+            f"{limits.GRPC_BYTES >> 20} MiB. Split it over several requests.",
+            StatusCode.RESOURCE_EXHAUSTED,
+        )
+    try:
+        return tensors.decode(tensor)
+    except ValueError as error:
+        raise RefusalError(f"tensor parsing error: {alias} ({error})") from None
+
+
+def _output_filter(aliases: Sequence[str], signature: Any) -> list[str]:
+    wanted = []
+    for alias in aliases:
+        if alias not in signature.outputs:
+            raise RefusalError(f"output tensor alias not found in signature: {alias}")
+        if alias in wanted:
+            raise RefusalError(f"duplicate output tensor alias: {alias}")
+        wanted.append(alias)
+    return wanted
+
+
+def _warmup_requests(path: Path) -> Iterator[Any]:
+    """The file is TFRecords: each is a length, a checksum, the data and another checksum."""
+    records = path.read_bytes() if path.exists() else b""
+    start = 0
+    while start < len(records):
+        end = start + 12 + struct.unpack_from("<Q", records, start)[0]
+        if end + 4 > len(records):
+            raise ModelError(f"{path.name} is cut short.")
+        log = protocol.PredictionLog.FromString(records[start + 12 : end])
+        if log.HasField("predict_log"):
+            yield log.predict_log.request
+        start = end + 4

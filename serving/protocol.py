@@ -1,0 +1,18 @@
+"""The services and messages of TF Serving's gRPC API that we use."""
+
+from growthcast.model.messages import message
+
+PREDICTION_SERVICE = "tensorflow.serving.PredictionService"
+MODEL_SERVICE = "tensorflow.serving.ModelService"
+
+ModelSpec = message("tensorflow.serving.ModelSpec")
+PredictRequest = message("tensorflow.serving.PredictRequest")
+PredictResponse = message("tensorflow.serving.PredictResponse")
+PredictionLog = message("tensorflow.serving.PredictionLog")
+MetadataRequest = message("tensorflow.serving.GetModelMetadataRequest")
+MetadataResponse = message("tensorflow.serving.GetModelMetadataResponse")
+SignatureDefMap = message("tensorflow.serving.SignatureDefMap")
+StatusRequest = message("tensorflow.serving.GetModelStatusRequest")
+StatusResponse = message("tensorflow.serving.GetModelStatusResponse")
+VersionStatus = message("tensorflow.serving.ModelVersionStatus")
+ServerConfig = message("tensorflow.serving.ModelServerConfig")
