@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from growthcast.model.answers import Answers
 from growthcast.model.arrays import Columns, Floats
@@ -12,9 +12,12 @@ from growthcast.model.description import Description
 from growthcast.model.forecast import Forecaster
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
-from growthcast.model.questions import Version
+from growthcast.model.questions import SeriesNames, Version
 from growthcast.model.signatures import Signatures
 from growthcast.training.estimate import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 
@@ -86,6 +89,20 @@ class Fit(Answers):
         from growthcast.training.publishing import publish_fit
 
         return publish_fit(self, Path(folder), report=report, force=force)
+
+    def plot(self, series: SeriesNames = None, *, diagnostics: bool = True) -> "Figure":
+        """The report's charts as one Matplotlib figure: of the series given, or the report's own.
+
+        `diagnostics` are the residuals, predicted against actual, and the loss per step.
+        """
+        from growthcast.training.report.figure import plot
+
+        return plot(self, series, diagnostics)
+
+    def _repr_html_(self) -> str:
+        from growthcast.training.report.page import render
+
+        return render(self)
 
     @cached_property
     def _version(self) -> Version:

@@ -14,9 +14,10 @@ from growthcast.model.errors import ModelError
 from growthcast.model.export import write_saved_model
 from growthcast.model.framework import keras, tf
 from growthcast.model.history import newest_manifest
-from growthcast.model.manifest import Manifest
+from growthcast.model.manifest import REPORT, Manifest
 from growthcast.model.repository import publish
 from growthcast.training.fit import Fit
+from growthcast.training.report.page import write_report
 
 
 def publish_fit(fit: Fit, folder: Path, *, report: bool, force: bool) -> int:
@@ -24,6 +25,8 @@ def publish_fit(fit: Fit, folder: Path, *, report: bool, force: bool) -> int:
         successor = _as_successor(fit, folder, force)
         write_saved_model(successor.signatures, _examples(successor), version)
         _manifest(successor).write(version)
+        if report:
+            write_report(successor, folder.name, version / REPORT)
 
     return publish(folder, write)
 

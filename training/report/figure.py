@@ -1,0 +1,128 @@
+"""The report's charts as a Matplotlib figure, made without pyplot and so without a display."""
+
+import io
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from growthcast.model import wording
+from growthcast.model.arrays import Floats
+from growthcast.model.description import OK
+from growthcast.model.errors import UsageError
+from growthcast.model.questions import SeriesNames
+from growthcast.model.times import decode_times
+from growthcast.training.fit import Fit
+from growthcast.training.report import charts
+from growthcast.training.report.axes import Axis
+from growthcast.training.report.charts import COLOURS, Chart
+from growthcast.training.report.evidence import gather
+from growthcast.training.report.ranking import MAX_PLOTTED, fastest_first, surest_first
+
+_MAX_CHOSEN = 60
+_PANEL_INCHES = (4.4, 3.3)
+# A "$" in a column's name is a dollar, and not the start of a formula.
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+class NotebookFigure(Figure):
+    """Notebooks show a plain `Figure` only once pyplot has set up their backend."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
+def plot(fit: Fit, series: SeriesNames, diagnostics: bool) -> Figure:
+    evidence, description = gather(fit, _chosen(fit, series)), fit.description
+    if len(evidence) == 1:
+        shown = charts.one_series(evidence[0], description)
+    else:
+        shown = charts.each_series(evidence, description)
+    groups = [shown, charts.diagnostics(evidence, description, fit.losses)][: 1 + diagnostics]
+
+    columns = min(3, max(map(len, groups)))
+    rows = [group[at : at + columns] for group in groups for at in range(0, len(group), columns)]
+    width, height = _PANEL_INCHES
+    figure = NotebookFigure((width * columns, height * len(rows)), layout="constrained")
+    # Six columns divide evenly among one, two or three charts.
+    grid = figure.add_gridspec(len(rows), 6)
+    for down, row in enumerate(rows):
+        span = 6 // (len(row) if len(shown) <= columns else columns)
+        for across, chart in enumerate(row):
+            _draw(chart, figure.add_subplot(grid[down, across * span : (across + 1) * span]))
+
+    first = figure.axes[0]
+    level = wording.interval(description)
+    first.legend(first.get_legend_handles_labels()[0], [level, "rows", "trend", "forecast"])
+    if description.by and len(evidence) == 1:
+        figure.suptitle(charts.shorten(evidence[0].result["series"]), **_AS_TEXT)
+    return figure
+
+
+def _chosen(fit: Fit, series: SeriesNames) -> Any:
+    if series is None:
+        return surest_first(fit.results, fastest_first(fit.results))[:MAX_PLOTTED]
+    asked = fit.growth_rate(series)
+    statuses = dict(zip(asked["series"], asked["status"], strict=True))
+    if not 0 < len(statuses) <= _MAX_CHOSEN:
+        raise UsageError(f"Give 1 to {_MAX_CHOSEN} series to plot, not {len(statuses):,}.")
+    for name, status in statuses.items():
+        if status != OK:
+            raise UsageError(f"The series {name!r} has no fit to plot: {status}.")
+    return np.array([fit.estimate.survey.names.index(name) for name in statuses])
+
+
+def _draw(chart: Chart, axes: Axes) -> None:
+    def across(x: Any) -> Any:
+        return decode_times(np.atleast_1d(x), dated=chart.x.kind == "date")
+
+    def up(y: Floats) -> Floats:
+        """Matplotlib drops infinities, and overflows on what is far off the chart."""
+        low, high = chart.y.limits
+        share = chart.y.share(y)
+        return np.select([share < -1, share > 2], [low, high], y)
+
+    axes.set(xscale=_scale(chart.x), xlim=across(chart.x.limits))
+    axes.set(yscale=_scale(chart.y), ylim=chart.y.limits)
+    if chart.band is not None:
+        x, lower, upper = chart.band
+        look: dict[str, Any] = {"color": COLOURS["forecast"], "alpha": 0.16, "linewidth": 0}
+        axes.fill_between(across(x), up(lower), up(upper), label="interval", **look)
+    x, y = chart.points
+    look = {"color": COLOURS["rows"], "alpha": 0.65, "markeredgewidth": 0}
+    axes.plot(across(x), y, "o", markersize=chart.point_size * 0.8, label="rows", **look)
+    for name, (x, y) in chart.lines.items():
+        look = {"linestyle": "--", "linewidth": 1} if name == "trend" else {"linewidth": 1.6}
+        axes.plot(across(x), y, color=COLOURS[name], label=name, **look)
+    if math.isfinite(chart.last):
+        axes.axvspan(*across([chart.last, chart.x.limits[1]]), color=COLOURS["future"], zorder=0)
+    if math.isfinite(chart.change):
+        (when,) = across(chart.change)
+        axes.axvline(when, color=COLOURS["change"], linestyle=":")
+        top = axes.get_xaxis_transform()
+        axes.text(
+            when, 0.98, "change ", color=COLOURS["change"], ha="right", va="top", transform=top
+        )
+
+    if chart.x.kind == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif chart.x.kind == "count":
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_title(chart.title, loc="left", fontsize="medium", fontweight="bold", **_AS_TEXT)
+    axes.set_xlabel(chart.x.label, **_AS_TEXT)
+    axes.set_ylabel(chart.y.label, **_AS_TEXT)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color=COLOURS["grid"])
+    axes.set_axisbelow(True)
+
+
+def _scale(axis: Axis) -> str:
+    return "log" if axis.kind == "log" else "linear"

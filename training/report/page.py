@@ -1,0 +1,107 @@
+"""The report: one HTML file that loads nothing and runs no script."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from growthcast.model import wording
+from growthcast.model.arrays import Columns, Ints
+from growthcast.model.description import Description
+from growthcast.training.fit import Fit
+from growthcast.training.report import charts, svg, tables
+from growthcast.training.report.calls import calls
+from growthcast.training.report.evidence import Evidence, gather
+from growthcast.training.report.ranking import MAX_PLOTTED, fastest_first, surest_first
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(svg=svg, colours=charts.COLOURS, wording=wording)
+_TEMPLATES.filters.update(shorten=charts.shorten)
+
+
+def write_report(fit: Fit, name: str, path: Path) -> None:
+    """`name` is the model's. A fit that cannot be drawn gets a page that says why."""
+    try:
+        page = render(fit, name)
+    except Exception as error:  # The model is good, and must be published all the same.
+        page = _TEMPLATES.get_template("page.html").render(name=name, failure=repr(error))
+    path.write_text(page, encoding="utf-8")
+
+
+def render(fit: Fit, name: str | None = None) -> str:
+    """The page of the model `name`. Without one, a fragment for a notebook, with no serving."""
+    description, ranked = fit.description, fastest_first(fit.results)
+    evidence = gather(fit, surest_first(fit.results, ranked)[:MAX_PLOTTED])
+    parts: dict[str, Any] = {
+        "description": description,
+        "notes": fit.notes,
+        "evidence": evidence,
+        "shown_rows": sum(len(one.actual) for one in evidence),
+        "all_rows": sum(one.result["rows"] for one in evidence),
+        "diagnostics": charts.diagnostics(evidence, description, fit.losses),
+        "problems": tables.problems(fit),
+    }
+    if len(evidence) == 1:
+        parts |= _one_series(evidence[0], description)
+    else:
+        parts |= _many_series(fit, ranked, evidence)
+    if name is None:
+        return _TEMPLATES.get_template("report.html").render(parts, calls={})
+
+    first = evidence[0]
+    # Without a time ahead to ask about, the middle of the curve is a fair question.
+    middle = np.median(first.curves[0].inputs, axis=0)
+    example = first.ahead.inputs[-1] if len(first.ahead.inputs) else middle
+    parts["calls"] = calls(name, description, first.result["series"], example)
+    return _TEMPLATES.get_template("page.html").render(parts, name=name, failure=None)
+
+
+def _one_series(evidence: Evidence, description: Description) -> dict[str, Any]:
+    result = evidence.result | {"series": charts.shorten(evidence.result["series"])}
+    return {
+        "headline": wording.headline(result, description),
+        "details": wording.details(result, description),
+        "trends": charts.one_series(evidence, description),
+        "forecasts": tables.forecasts(evidence, description),
+    }
+
+
+def _many_series(fit: Fit, ranked: Ints, evidence: list[Evidence]) -> dict[str, Any]:
+    description, results = fit.description, fit.results
+    lead = evidence[0].result | {"series": charts.shorten(evidence[0].result["series"])}
+    unfitted = description.series_count - len(ranked)
+    return {
+        "headline": _tally(results, ranked, description),
+        "details": [
+            wording.headline(lead, description),
+            f"Fitted to {results['rows'][ranked].sum():,} rows."
+            + (f" {unfitted:,} more series could not be fitted." if unfitted else ""),
+        ],
+        "trends": charts.each_series(evidence, description),
+        "ranking": tables.ranking(fit, ranked),
+        "fitted": len(ranked),
+    }
+
+
+def _tally(results: Columns, fitted: Ints, description: Description) -> str:
+    """The answer for many series, in a sentence."""
+    subject = f"{charts.shorten(description.value)}, in {len(fitted):,} series"
+    if description.time is None:
+        return f"{subject}: fitted to {', '.join(description.features)}."
+    growing, falling = results["rate_lower"][fitted] > 0, results["rate_upper"][fitted] < 0
+    linear = np.isnan(results["rate"][fitted])
+    groups = {
+        "growing": growing,
+        "falling": falling,
+        "with no clear trend": ~(growing | falling | linear),
+        "on a straight line with no growth rate": linear,
+    }
+    counts = [f"{members.sum():,} {kind}" for kind, members in groups.items() if members.any()]
+    return f"{subject}: {', '.join(counts)}."
