@@ -1,6 +1,7 @@
 """An axis: its range, where a number falls on it, and round numbers to label it with."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
@@ -41,13 +42,11 @@ class Axis:
     @classmethod
     def around(cls, label: str, kind: Kind, values: ArrayLike, *curves: ArrayLike) -> Self:
         """Holds all of `values`, and as much of `curves` as leaves the values readable."""
-        low, high = _extent(kind, values) or (0.0, 0.0)
-        room = high - low
+        bottom, top = low, high = _extent(kind, values) or (0.0, 0.0)
         for least, most in filter(None, (_extent(kind, curve) for curve in curves)):
             low, high = min(low, least), max(high, most)
-        if room:
-            least, most = _extent(kind, values) or (low, high)
-            low, high = max(low, least - room), min(high, most + room)
+        if room := top - bottom:
+            low, high = max(low, bottom - room), min(high, top + room)
 
         size = max(abs(low), abs(high), kind == "log")
         margin = (high - low) * _MARGIN
@@ -83,9 +82,17 @@ class Axis:
         else:
             step = _round_step(max(span / most, 1))
             values = [10.0**e for e in _multiples(self.low, self.high, step)]
-        # Years keep their four digits.
-        short = max(map(abs, values), default=0) >= 10_000
-        return {value: _label(value, short) for value in values}
+        return {value: tick_label(value, values) for value in values}
+
+
+def tick_label(value: float, among: Iterable[float]) -> str:
+    """2020, 15k or 4e18. Thousands are written out unless the axis passes 10,000, like years."""
+    if max(map(abs, among)) >= 10_000:
+        for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+            if 1 <= abs(value) / size < 1000:
+                return f"{value / size:.14g}{suffix}"
+    digits, _, exponent = f"{value:.14g}".partition("e")
+    return f"{digits}e{int(exponent)}" if exponent else digits
 
 
 @np.errstate(all="ignore")
@@ -108,14 +115,6 @@ def _round_step(least: float) -> float:
 
 def _multiples(low: float, high: float, step: float) -> list[float]:
     return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def _label(value: float, short: bool) -> str:
-    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if short and 1 <= abs(value) / size < 1000:
-            return f"{value / size:.14g}{suffix}"
-    digits, _, exponent = f"{value:.14g}".partition("e")
-    return f"{digits}e{int(exponent)}" if exponent else digits
 
 
 def _dates(low: float, high: float, least: float) -> dict[float, str]:

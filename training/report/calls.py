@@ -46,7 +46,8 @@ def calls(name: str, description: Description, series: str, inputs: Floats) -> d
 
 def _as_typed(time: Floats, dated: bool) -> str | float:
     if not dated:
-        return float(f"{time[0]:.15g}")
+        rounded = float(f"{time[0]:.15g}")
+        return int(rounded) if repr(rounded).endswith(".0") else rounded
     date: datetime = decode_times(time, dated=True).item()
     return date.isoformat().removesuffix("T00:00:00")
 

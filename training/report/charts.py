@@ -7,6 +7,7 @@ import numpy as np
 
 from growthcast.model.arrays import Floats
 from growthcast.model.description import Description
+from growthcast.model.wording import percent, unit_of_time
 from growthcast.training.report.axes import Axis, Kind
 from growthcast.training.report.evidence import Evidence, time_kind
 
@@ -37,6 +38,8 @@ class Chart:
     last: float = np.nan
     """Where the rows end and the future begins."""
     change: float = np.nan
+    pace: str = ""
+    """The growth, in a few words."""
     note: str = ""
 
     @property
@@ -62,9 +65,14 @@ def one_series(evidence: Evidence, description: Description) -> list[Chart]:
 
 
 def each_series(evidence: Sequence[Evidence], description: Description) -> list[Chart]:
-    """A chart for each, on the axes where its trend is straight."""
+    """A chart for each: on the axes where its trend is straight, unless those would hide zeros."""
+    unit = shorten(unit_of_time(description))
     return [
-        replace(_trend(one, description, one.logarithmic), title=shorten(one.result["series"]))
+        replace(
+            _trend(one, description, one.logarithmic and bool(np.all(one.actual > 0))),
+            title=shorten(one.result["series"]),
+            pace="" if np.isnan(rate := one.result["rate"]) else f"{percent(rate)} per {unit}",
+        )
         for one in evidence
     ]
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Locator, NullLocator
 
 from growthcast.model import wording
-from growthcast.model.arrays import Floats
+from growthcast.model.arrays import Floats, Ints
 from growthcast.model.description import OK
 from growthcast.model.errors import UsageError
 from growthcast.model.questions import SeriesNames
 from growthcast.model.times import decode_times
 from growthcast.training.fit import Fit
 from growthcast.training.report import charts
-from growthcast.training.report.axes import Axis
+from growthcast.training.report.axes import Axis, Kind, tick_label
 from growthcast.training.report.charts import COLOURS, Chart
 from growthcast.training.report.evidence import gather
 from growthcast.training.report.ranking import MAX_PLOTTED, fastest_first, surest_first
@@ -65,7 +66,7 @@ def plot(fit: Fit, series: SeriesNames, diagnostics: bool) -> Figure:
     return figure
 
 
-def _chosen(fit: Fit, series: SeriesNames) -> Any:
+def _chosen(fit: Fit, series: SeriesNames) -> Ints:
     if series is None:
         return surest_first(fit.results, fastest_first(fit.results))[:MAX_PLOTTED]
     asked = fit.growth_rate(series)
@@ -110,13 +111,11 @@ def _draw(chart: Chart, axes: Axes) -> None:
             when, 0.98, "change ", color=COLOURS["change"], ha="right", va="top", transform=top
         )
 
-    if chart.x.kind == "date":
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif chart.x.kind == "count":
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    _place_ticks(axes.xaxis, chart.x)
+    _place_ticks(axes.yaxis, chart.y)
     axes.set_title(chart.title, loc="left", fontsize="medium", fontweight="bold", **_AS_TEXT)
+    if chart.x.low == chart.y.low and chart.x.high == chart.y.high:
+        axes.set_box_aspect(1)  # So that the diagonal is at 45°.
     axes.set_xlabel(chart.x.label, **_AS_TEXT)
     axes.set_ylabel(chart.y.label, **_AS_TEXT)
     axes.spines[["top", "right"]].set_visible(False)
@@ -126,3 +125,25 @@ def _draw(chart: Chart, axes: Axes) -> None:
 
 def _scale(axis: Axis) -> str:
     return "log" if axis.kind == "log" else "linear"
+
+
+def _place_ticks(drawn: XAxis | YAxis, axis: Axis) -> None:
+    if axis.kind == "date":
+        dates = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        drawn.set_major_locator(dates)
+        drawn.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
+    else:
+        drawn.set_major_locator(_RoundNumbers(axis.kind))
+        drawn.set_minor_locator(NullLocator())
+        drawn.set_major_formatter(lambda value, _: tick_label(value, drawn.get_view_interval()))
+
+
+class _RoundNumbers(Locator):
+    """The report's ticks, following the view when its limits are changed."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+
+    def __call__(self) -> list[float]:
+        assert self.axis is not None
+        return list(Axis.around("", self._kind, self.axis.get_view_interval()).ticks(9))

@@ -80,7 +80,7 @@ def _many_series(fit: Fit, ranked: Ints, evidence: list[Evidence]) -> dict[str, 
     return {
         "headline": _tally(results, ranked, description),
         "details": [
-            wording.headline(lead, description),
+            f"For example, {wording.headline(lead, description)}",
             f"Fitted to {results['rows'][ranked].sum():,} rows."
             + (f" {unfitted:,} more series could not be fitted." if unfitted else ""),
         ],

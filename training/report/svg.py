@@ -10,7 +10,7 @@ SIZE = 10_000
 """Of the square that paths are drawn in, which the browser stretches to fit."""
 _FAR = 100
 """In chart heights. Curves are pinned here, far enough out to leave at the right angle."""
-_CHARACTERS_ACROSS = 38
+_CHARACTERS_ACROSS, _CHARACTERS_IN_MARGIN = 36, 2.5
 
 
 def dots(chart: Chart) -> str:
@@ -34,16 +34,21 @@ def percent(axis: Axis, value: float) -> float | None:
     return share if 0 <= share <= 100 else None
 
 
-def ticks(axis: Axis, *, across: bool) -> list[tuple[float | None, list[str]]]:
+def ticks(axis: Axis, *, across: bool) -> list[tuple[float, list[str]]]:
     """Places with their lines of text. Across, only as many as fit side by side on a phone."""
-    for most in range(7, 1, -1):
+    for most in range(8 if across else 7, 1, -1):
         labels = {value: text.split() for value, text in axis.ticks(most).items()}
         widest = max((len(word) for words in labels.values() for word in words), default=0)
         places = axis.share(list(labels))
         if not across or np.all(np.diff(places) * _CHARACTERS_ACROSS >= widest + 1):
             break
-    placed = [(percent(axis, value), words) for value, words in labels.items()]
-    return [tick for tick in placed if tick[0] is not None]
+    # A label that is centred on the right edge must stay within the page's margin.
+    end = 1 - max(widest / 2 - _CHARACTERS_IN_MARGIN, 0) / _CHARACTERS_ACROSS if across else 1
+    return [
+        (round(100 * place, 2), words)
+        for place, words in zip(places.tolist(), labels.values(), strict=True)
+        if place <= end
+    ]
 
 
 def _pairs(chart: Chart, x: Floats, y: Floats) -> list[str]:
