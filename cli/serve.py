@@ -1,12 +1,14 @@
 """`growthcast serve` and `growthcast deploy`."""
 
-import json
-import logging
+import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+from growthcast.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from growthcast.serving.engines import Started
@@ -38,6 +40,8 @@ def serve(
     as_json: Annotated[bool, Option("--json", help="Print the addresses as JSON.")] = False,
 ) -> None:
     """Serve models over gRPC and REST, picking up each new version."""
+    import logging
+
     from growthcast.serving import engines
     from growthcast.serving.network import Network, Tls
 
@@ -49,7 +53,7 @@ def serve(
         engine=engine,
         network=Network(host, port, rest_port, Tls.from_options(tls_cert, tls_key, tls_client_ca)),
         poll_seconds=poll_seconds,
-        announce=lambda up: print(json.dumps(asdict(up)) if as_json else _banner(up), flush=True),
+        announce=partial(_announce, as_json=as_json),
     )
 
 
@@ -66,21 +70,17 @@ def deploy(
     from growthcast.serving.deploy import deploy
 
     for path in deploy(folder, out, gpu=gpu, image=image, force=force):
-        print(f"Wrote {_plain(str(path))}")
-    print("Start it from that folder with `docker compose up --build`.")
+        say(f"Wrote {path}")
+    say("Start it from that folder with `docker compose up --build`.")
 
 
-def _banner(started: "Started") -> str:
+def _announce(started: "Started", as_json: bool) -> None:
     from growthcast.serving.engines import TITLES
 
-    closed = "off: this engine cannot keep it private (--engine embedded can)"
-    return (
-        f"Serving {', '.join(map(_plain, started.models))} with {TITLES[started.engine]}.\n"
-        f"  gRPC  {started.grpc}\n"
-        f"  REST  {started.rest or closed}\n"
-        "Press Ctrl-C to stop."
-    )
-
-
-def _plain(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+    if as_json:
+        print_json(asdict(started))
+    else:
+        closed = "off, because this engine cannot keep it private. --engine embedded can."
+        say(f"Serving {', '.join(started.models)} with {TITLES[started.engine]}.")
+        say(f"  gRPC  {started.grpc}\n  REST  {started.rest or closed}\nPress Ctrl-C to stop.")
+    sys.stdout.flush()  # A script may be waiting for the addresses.

@@ -1,0 +1,186 @@
+"""The embedded server beside a plain grpcio server on the same export, and an empty handler.
+
+Each server has its own process. The races send all three the same bytes, so they time the server
+and not the client.
+"""
+
+import json
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from http.client import HTTPConnection
+from multiprocessing.queues import Queue
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from benchmarks.harness import Row, duration, race, timed
+from examples.demo import serving
+from growthcast.serving import Client, protocol, tensors
+
+CALLS = 3000
+CALLERS = 8
+ROUNDS = 10
+BATCH_ROWS = 1_000_000
+PLAIN = "grpcio + tf.saved_model.load"
+
+Call = Callable[[], object]
+
+
+def run() -> Iterator[Row]:
+    from growthcast.training import train
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "moore")
+        fit = train()
+        fit.export(folder)
+        addresses = stack.enter_context(serving(folder))
+        plain = stack.enter_context(_peer(folder / "1"))
+        ours, theirs, empty = (
+            stack.enter_context(_single_row(address))
+            for address in (addresses["grpc"], plain, stack.enter_context(_peer(None)))
+        )
+        client = stack.enter_context(Client(addresses["grpc"], "moore"))
+        rest = stack.enter_context(closing(HTTPConnection(addresses["rest"].split("//")[1])))
+
+        def through_client() -> float:
+            return client.predict("serving_default", {"time": np.array([2030.0])})["value"][0]
+
+        def over_rest() -> float:
+            rest.request("POST", "/v1/models/moore:predict", b'{"instances": [2030]}')
+            return json.load(rest.getresponse())["predictions"][0]["value"]
+
+        replies = [protocol.PredictResponse.FromString(call()) for call in (ours, theirs)]
+        values = [tensors.decode(reply.outputs["value"])[0] for reply in replies]
+        expected = fit.forecast([2030]).value[0]
+        np.testing.assert_allclose([*values, through_client(), over_rest()], expected, rtol=1e-12)
+
+        yield from _latency(ours, theirs, empty, through_client, over_rest)
+        yield _throughput(ours, theirs)
+        yield _large_batch(client, plain)
+        yield _cold_start(addresses["grpc"])
+
+
+def _latency(*calls: Call) -> Iterator[Row]:
+    # Taking turns spreads the machine's changes of pace over all the contestants.
+    seconds: list[list[float]] = [[] for _ in calls]
+    for _ in range(ROUNDS):
+        for call, times in zip(calls, seconds, strict=True):
+            for _ in range(CALLS // ROUNDS):
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+    ours, theirs, empty, client, rest = np.percentile(seconds, [50, 99], axis=1).T
+    yield race("One row over gRPC, p50", ours[0], PLAIN, theirs[0], 2)
+    yield race("One row over gRPC, p99", ours[1], PLAIN, theirs[1])
+    yield race("One row over gRPC, p50", ours[0], "an empty grpcio handler", empty[0], 1 / 1.5)
+    yield race("One row over gRPC, p99", ours[1], "an empty grpcio handler", empty[1])
+    for work, (median, slow) in (("through Client.predict", client), ("over REST", rest)):
+        yield Row(
+            f"One row {work}, p50 and p99", f"{duration(median)}, {duration(slow)}", "", "", ""
+        )
+
+
+def _throughput(*calls: Call) -> Row:
+    with ThreadPoolExecutor(CALLERS) as callers:
+
+        def crowd(call: Call) -> None:
+            list(callers.map(lambda _: [call() for _ in range(CALLS // CALLERS)], range(CALLERS)))
+
+        ours, theirs = (CALLS / timed(partial(crowd, call), repeats=3).seconds for call in calls)
+    return Row(
+        f"Requests a second, {CALLERS} callers",
+        *(f"{ours:,.0f}", PLAIN, f"{theirs:,.0f}", f"{ours / theirs:.2f}x as many"),
+        *("2x as many", ours >= 2 * theirs),
+    )
+
+
+def _large_batch(client: Client, plain: str) -> Row:
+    times = np.linspace(2025, 2040, BATCH_ROWS)
+    ours = timed(lambda: client.forecast(times))
+    with Client(plain, "moore") as other:
+        theirs = timed(lambda: other.predict("serving_default", {"time": times}), repeats=3)
+    np.testing.assert_allclose(ours.answer["upper"], theirs.answer["upper"], rtol=1e-12)
+    rate, their_rate = (BATCH_ROWS / result.seconds / 1e6 for result in (ours, theirs))
+    return Row(
+        f"Rows a second, Client.forecast of {BATCH_ROWS:,}",
+        *(f"{rate:.1f}M", PLAIN, f"{their_rate:.1f}M", f"{rate / their_rate:.2f}x as many"),
+        *("3M", rate >= 3),
+    )
+
+
+def _cold_start(address: str) -> Row:
+    def python(program: str) -> float:
+        command = [sys.executable, "-c", program]
+        return timed(
+            partial(subprocess.check_output, command, stderr=subprocess.DEVNULL), repeats=3
+        ).seconds
+
+    ours = python(
+        "from growthcast.serving import Client\n"
+        f"Client({address!r}, 'moore').predict('serving_default', {{'time': [2030.0]}})"
+    )
+    theirs = python("import tensorflow_serving.apis.prediction_service_pb2_grpc")
+    row = race("Process start to first answer", ours, "importing the official stubs", theirs)
+    return replace(row, target="under 0.5 s", met=ours < 0.5)
+
+
+@contextmanager
+def _single_row(address: str) -> Iterator[Callable[[], bytes]]:
+    request = protocol.PredictRequest(model_spec={"name": "moore"})
+    tensors.encode(np.array([2030.0]), request.inputs["time"], typed=False)
+    with grpc.insecure_channel(address) as channel:
+        predict = channel.unary_unary(f"/{protocol.PREDICTION_SERVICE}/Predict")
+        yield partial(predict, request.SerializeToString())
+
+
+@contextmanager
+def _peer(version: Path | None) -> Iterator[str]:
+    context = multiprocessing.get_context("spawn")
+    ports = context.Queue()
+    process = context.Process(target=_serve_plainly, args=(version, ports))
+    process.start()
+    try:
+        yield f"127.0.0.1:{ports.get(timeout=120)}"
+    finally:
+        process.kill()
+        process.join()
+
+
+def _serve_plainly(version: Path | None, ports: Queue) -> None:
+    """The server that one would write first. With no model, its handler does nothing."""
+    handler = grpc.unary_unary_rpc_method_handler(lambda request, context: b"")
+    if version is not None:
+        from growthcast.model.framework import tf
+
+        # isort: split
+        from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
+
+        model = tf.saved_model.load(str(version))
+
+        def predict(request: PredictRequest, context: object) -> PredictResponse:
+            inputs = {name: tf.constant(tf.make_ndarray(t)) for name, t in request.inputs.items()}
+            response = PredictResponse()
+            for name, tensor in model.signatures["serving_default"](**inputs).items():
+                response.outputs[name].CopyFrom(tf.make_tensor_proto(tensor))
+            return response
+
+        handler = grpc.unary_unary_rpc_method_handler(
+            predict, PredictRequest.FromString, PredictResponse.SerializeToString
+        )
+    service = grpc.method_handlers_generic_handler(
+        protocol.PREDICTION_SERVICE, {"Predict": handler}
+    )
+    server = grpc.server(ThreadPoolExecutor(CALLERS), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    ports.put(port)
+    server.wait_for_termination()
