@@ -4,15 +4,17 @@ from typing import Annotated
 
 import typer
 
-from growthcast.cli import ask, train, versions
+from growthcast.cli import ask, serve, train, versions
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(train.train)
 app.command()(ask.predict)
 app.command()(ask.rate)
 app.command()(ask.reach)
+app.command()(serve.serve)
 app.command()(versions.versions)
 app.command()(versions.rollback)
+app.command()(serve.deploy)
 
 
 def _show_version(wanted: bool) -> None:
