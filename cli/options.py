@@ -44,7 +44,7 @@ Loss = Annotated[choices.Loss, _in(_FIT, help="auto is poisson for a series with
 Noise = Annotated[choices.Noise, _in(_FIT, help="independent gives the classical intervals.")]
 Per = Annotated[choices.Unit | None, _in(_FIT, help="The unit of rates, for dates.")]
 Level = Annotated[float, _in(_FIT, metavar="P", help="The coverage of intervals.")]
-NoIntercept = Annotated[bool, _in(_FIT, "--no-intercept", help="Fit a line through the origin.")]
+Intercept = Annotated[bool, _in(_FIT, help="Without one, the line goes through the origin.")]
 Device = Annotated[choices.Device, _in(_FIT, help="auto is the GPU if there is one.")]
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -30,7 +30,7 @@ def train(
     noise: o.Noise = "auto",
     per: o.Per = None,
     level: o.Level = 0.95,
-    no_intercept: o.NoIntercept = False,
+    intercept: o.Intercept = True,
     device: o.Device = "auto",
     out: Annotated[
         Path | None,
@@ -39,7 +39,7 @@ def train(
     force: Annotated[
         bool, typer.Option("--force", help="Publish even if the model's inputs or unit change.")
     ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.html.")] = False,
+    report: Annotated[bool, typer.Option(help="Write report.html with the version.")] = True,
     distributed: Annotated[
         bool, typer.Option("--distributed", help="Share the files among the workers in TF_CONFIG.")
     ] = False,
@@ -56,8 +56,8 @@ def train(
     start: Annotated[
         list[float] | None, _by_hand(help="The starting weights, then the bias. Repeats.")
     ] = None,
-    half_mse: Annotated[bool, _by_hand("--half-mse", help="Halve the squared error.")] = False,
-    no_normalize: Annotated[bool, _by_hand("--no-normalize", help="Use the raw units.")] = False,
+    half_mse: Annotated[bool | None, _by_hand("--half-mse", help="Halve the loss.")] = None,
+    normalize: Annotated[bool | None, _by_hand(help="By default, standardise the data.")] = None,
     print_every: Annotated[int | None, _by_hand(metavar="N", help="Show every Nth step.")] = None,
     checkpoint: Annotated[
         Path | None, _by_hand(metavar="FILE", help="Continue from this file, and save to it.")
@@ -71,6 +71,19 @@ def train(
 
     check_format(json, csv)
     folder = out or Path("models", _model_name(files))
+    by_hand: dict[str, Any] = {
+        "optimizer": optimizer,
+        "learning_rate": learning_rate,
+        "momentum": momentum,
+        "steps": steps,
+        "batch_size": batch_size,
+        "seed": seed,
+        "start": start or None,
+        "half_mse": half_mse,
+        "normalize": normalize,
+        "print_every": print_every,
+        "checkpoint": checkpoint,
+    }
     with progress_bar() as progress:
         fit = training.train(
             files or None,
@@ -88,21 +101,11 @@ def train(
             noise=noise,
             per=per,
             level=level,
-            intercept=not no_intercept,
+            intercept=intercept,
             device=device,
             distributed=distributed,
             progress=progress,
-            optimizer=optimizer,
-            learning_rate=learning_rate,
-            momentum=momentum,
-            steps=steps,
-            batch_size=batch_size,
-            seed=seed,
-            start=start or None,
-            half_mse=half_mse,
-            normalize=not no_normalize,
-            print_every=print_every,
-            checkpoint=checkpoint,
+            **{name: given for name, given in by_hand.items() if given is not None},
         )
         for remark in fit.notes:
             note(remark)
@@ -111,7 +114,7 @@ def train(
             return
         if progress:
             progress("Publishing", None)
-        version = fit.export(folder, report=not no_report, force=force)
+        version = fit.export(folder, report=report, force=force)
 
     # The answer comes from what was published, whose unit may be that of the version before.
     with load(folder, version=version) as model:
@@ -120,7 +123,7 @@ def train(
     print_results(reply, json, csv, device=fit.device)
     tell = note if json or csv else say
     tell(f"Published {model.path}, trained on {fit.device}.")
-    if not no_report:
+    if report:
         tell(f"Report: {model.path / REPORT}")
 
 

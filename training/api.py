@@ -6,6 +6,7 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import fields
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from growthcast.model.description import SECONDS_PER, Description
-from growthcast.training.options import Device, Loss, Noise, Options, Trend, Unit
+from growthcast.training.options import ByHand, Device, Loss, Noise, Options, Trend, Unit
 from growthcast.training.reading import BUNDLED, open_table
 from growthcast.training.survey import Survey, survey
 from growthcast.training.table import Table
@@ -52,44 +53,46 @@ def train(
     level: float = 0.95,
     intercept: bool = True,
     device: Device = "auto",
+    distributed: bool = False,
     progress: Progress | None = None,
+    **by_hand: Any,
 ) -> Fit:
     """Fits a path, several paths or a DataFrame; by default the bundled transistor counts.
 
     The options are those of `growthcast train`. Raises `DataError` if no series can be fitted;
-    otherwise a series that cannot be has a `status` in `Fit.table`.
+    otherwise a series that cannot be has a `status` in `Fit.table`. Any option of `ByHand`, such
+    as `optimizer` or `steps`, asks for classic gradient descent.
     """
     options = Options(trend, loss, noise, per, level, intercept, device)
+    descent = _by_hand(by_hand)
+    columns = {"time": time, "value": value, "features": features, "by": by}
     selection = {"since": since, "until": until, "where": where}
     selection |= {"sheet": sheet, "date_format": date_format}
-    table = open_table(
-        BUNDLED if source is None else source,
-        time=time,
-        value=value,
-        features=features,
-        by=by,
-        **selection,
-    )
-    return fit_table(table, options, selection=selection, progress=progress)
-
-
-def fit_table(
-    table: Table,
-    options: Options,
-    *,
-    selection: dict[str, Any] | None = None,
-    progress: Progress | None = None,
-    team: Team = ALONE,
-) -> Fit:
-    """`train` on a table that is already open."""
     tell = progress or (lambda stage, share: None)
+
+    team = ALONE
+    if distributed:
+        from growthcast.training.workers import join_workers
+
+        team = join_workers(device)
+    table = team.open_share(
+        BUNDLED if source is None else source,
+        lambda share: open_table(share, **columns, **selection),
+    )
     surveyed = _survey_while_importing(table, options, team, tell)
     tell("Training", None)
 
     from growthcast.training.estimate import estimate
     from growthcast.training.fit import Fit
 
-    return Fit(estimate(surveyed, options), _describe(surveyed, options), selection or {})
+    return Fit(estimate(surveyed, options, descent), _describe(surveyed, options), selection)
+
+
+def _by_hand(given: dict[str, Any]) -> ByHand | None:
+    for name in given.keys() - {field.name for field in fields(ByHand)}:
+        hint = f" Write {name[3:]}=False." if name.startswith("no_") else ""
+        raise TypeError(f"train() has no option {name!r}.{hint}")
+    return ByHand(**given) if given else None
 
 
 def _survey_while_importing(table: Table, options: Options, team: Team, tell: Progress) -> Survey:

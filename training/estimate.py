@@ -1,6 +1,7 @@
 """From a surveyed table to everything that is known about its series."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from growthcast.model.line import Line
 from growthcast.training.device import choose_device
 from growthcast.training.lines import FittedLine, LineTrainer
 from growthcast.training.noise import Noise, fit_noise
-from growthcast.training.options import Options
+from growthcast.training.options import ByHand, Options
 from growthcast.training.sketch import Scale
 from growthcast.training.survey import Survey
+
+if TYPE_CHECKING:
+    from growthcast.training.by_hand import Descent
 
 NOT_CONVERGED = "the fit did not converge"
 
@@ -28,6 +32,9 @@ class Estimate:
     reported: FittedLine
     noise: Noise
     losses: Floats
+    descent: "Descent | None" = None
+    shortfall: str | None = None
+    """Why a descent by hand is not ready to publish."""
 
     @property
     def status(self) -> Texts:
@@ -79,7 +86,7 @@ class Estimate:
         }
 
 
-def estimate(survey: Survey, options: Options) -> Estimate:
+def estimate(survey: Survey, options: Options, by_hand: ByHand | None = None) -> Estimate:
     device = choose_device(options.device)
     plan = survey.plan
     trainer = LineTrainer(survey.rows, survey.sketch, survey.scales, options, device)
@@ -96,8 +103,15 @@ def estimate(survey: Survey, options: Options) -> Estimate:
             "values above zero lie at one edge of the data. Try --trend linear."
         )
     assert trainer.losses is not None
+    losses, descent, shortfall = trainer.losses, None, None
+    if by_hand is not None:
+        from growthcast.training.by_hand.table_fit import retrain
+
+        scale = next(iter(lines))
+        reported, descent, shortfall = retrain(survey, scale, reported, options, by_hand, device)
+        lines, losses = {scale: reported}, descent.losses
     noise = fit_noise(survey.rows, survey.sketch, lines, reported, options, device)
-    return Estimate(survey, options, device, lines, reported, noise, trainer.losses)
+    return Estimate(survey, options, device, lines, reported, noise, losses, descent, shortfall)
 
 
 def _choose(lines: dict[Scale, FittedLine], logarithmic: np.ndarray) -> FittedLine:

@@ -19,6 +19,8 @@ from growthcast.training.estimate import Estimate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from growthcast.training.by_hand import Descent
+
 T = TypeVar("T")
 
 
@@ -44,6 +46,16 @@ class Fit(Answers):
     def device(self) -> str:
         """Where the loop ran: "CPU:0" or "GPU:0"."""
         return self.estimate.device
+
+    @property
+    def is_chief(self) -> bool:
+        """False on the other workers of a distributed fit, which have it too but do not publish."""
+        return self.estimate.survey.rows.team.is_chief
+
+    @property
+    def descent(self) -> "Descent | None":
+        """The run behind a fit by classic gradient descent, with its history."""
+        return self.estimate.descent
 
     @property
     def notes(self) -> list[str]:

@@ -1,7 +1,10 @@
 """How to fit, checked before any data is read."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
 
 from growthcast.model.errors import UsageError
 
@@ -36,3 +39,32 @@ class Options:
             raise UsageError(
                 "The Poisson loss fits a logarithm, so it cannot go with --trend linear."
             )
+
+
+@dataclass(frozen=True)
+class ByHand:
+    """Classic gradient descent, in place of the step that has nothing to tune."""
+
+    optimizer: Any = "sgd"
+    """A Keras optimizer or its name, or "momentum" for SGD with momentum."""
+    learning_rate: float | None = None
+    momentum: float | None = None
+    batch_size: int | None = None
+    seed: int = 0
+    start: Sequence[float] | None = None
+    half_mse: bool = False
+    normalize: bool | None = None
+    steps: int = 1000
+    print_every: int | None = None
+    checkpoint: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in {"steps": 0, "seed": 0, "batch_size": 1, "print_every": 1}.items():
+            given = getattr(self, name)
+            if given is not None and (given < least or given % 1):
+                option = name.replace("_", "-")
+                raise UsageError(f"--{option} must be a whole number from {least}, but is {given}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise UsageError(f"--learning-rate must be positive, but is {self.learning_rate}.")
+        if self.momentum is not None and not 0 <= self.momentum < 1:
+            raise UsageError(f"--momentum must be at least 0 and below 1, but is {self.momentum}.")

@@ -36,7 +36,7 @@ def scales_for(options: Options, table: Table) -> tuple[Scale, ...]:
     if table.time is None and options.trend == "power":
         raise UsageError("A power trend needs --time: the column that doubles, such as output.")
     if options.per is not None and (not table.dated or options.trend == "power"):
-        raise UsageError(f"--per converts dates, but the time here is not one. Leave out --per.")
+        raise UsageError("--per converts dates, but the time here is not one. Leave out --per.")
     if table.dated and options.trend == "power":
         raise UsageError(
             f"A power trend needs a quantity as --time, but {table.time!r} holds dates."

@@ -10,7 +10,7 @@ import numpy as np
 
 from growthcast.model.arrays import Columns
 from growthcast.model.description import Description
-from growthcast.model.errors import ModelError
+from growthcast.model.errors import DataError, ModelError, UsageError
 from growthcast.model.export import write_saved_model
 from growthcast.model.framework import keras, tf
 from growthcast.model.history import newest_manifest
@@ -21,6 +21,11 @@ from growthcast.training.report.page import write_report
 
 
 def publish_fit(fit: Fit, folder: Path, *, report: bool, force: bool) -> int:
+    if fit.estimate.shortfall:
+        raise DataError(f"Nothing was published. {fit.estimate.shortfall}")
+    if not fit.is_chief:
+        raise UsageError("Only the chief worker publishes. Check `fit.is_chief` first.")
+
     def write(version: Path) -> None:
         successor = _as_successor(fit, folder, force)
         write_saved_model(successor.signatures, _examples(successor), version)

@@ -36,7 +36,8 @@ def survey(table: Table, options: Options, team: Team, on_block: Callable[[], No
             yield block
             on_block()
 
-    parts = sketch_rows(blocks(), scales)
+    with team.together():
+        parts = sketch_rows(blocks(), scales)
     names, skipped = table.series, table.skipped
     width = len(table.features) + (table.time is not None)
     sketch = merge(parts or [Sketch.empty(np.arange(0), width, len(scales))])

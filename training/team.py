@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from growthcast.model.arrays import Columns, Floats
+from growthcast.training.table import Table
 
 if TYPE_CHECKING:
     from growthcast.model.framework import tf
@@ -18,6 +20,14 @@ class Team:
 
     size = 1
     is_chief = True
+
+    def open_share(self, source: Any, open_table: Callable[[Any], Table]) -> Table:
+        """This member's part of the input."""
+        return open_table(source)
+
+    def together(self) -> AbstractContextManager[None]:
+        """For work that may fail for one member alone: its error is raised for them all."""
+        return nullcontext()
 
     def gather(self, mine: Columns) -> list[Columns]:
         """Every member's arrays, the chief's first. Their lengths may differ."""
