@@ -59,8 +59,9 @@ class Fit(Answers):
 
     @property
     def notes(self) -> list[str]:
-        """What was chosen or left out while reading the table."""
-        return self.estimate.survey.rows.table.notes
+        """What was chosen or left out while reading the table, and any failure to converge."""
+        shortfall = self.estimate.shortfall
+        return [*self.estimate.survey.rows.table.notes, *([shortfall] if shortfall else [])]
 
     @property
     def losses(self) -> Floats:

@@ -22,7 +22,7 @@ from growthcast.training.report.page import write_report
 
 def publish_fit(fit: Fit, folder: Path, *, report: bool, force: bool) -> int:
     if fit.estimate.shortfall:
-        raise DataError(f"Nothing was published. {fit.estimate.shortfall}")
+        raise DataError("The descent has not converged, so nothing was published.")
     if not fit.is_chief:
         raise UsageError("Only the chief worker publishes. Check `fit.is_chief` first.")
 
