@@ -28,7 +28,8 @@ Features = Annotated[
     list[str] | None, _in(_COLUMNS, "--feature", metavar="COL", help="Another input. Repeats.")
 ]
 By = Annotated[
-    list[str] | None, _in(_COLUMNS, metavar="COL", help="What splits the series. Repeats.")
+    list[str] | None,
+    _in(_COLUMNS, metavar="COL", help="What splits the series, or none to pool them. Repeats."),
 ]
 Since = Annotated[str | None, _in(_ROWS, metavar="T", help="The first time to use.")]
 Until = Annotated[str | None, _in(_ROWS, metavar="T", help="The last time to use.")]
@@ -37,8 +38,10 @@ Where = Annotated[
 ]
 Sheet = Annotated[str | None, _in(_ROWS, metavar="NAME", help="The sheet of a workbook.")]
 DateFormat = Annotated[
-    str | None, _in(_ROWS, metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+    str | None,
+    _in(_ROWS, metavar="FORMAT", help="How dates are written: like %d/%m/%Y, excel, unix or number."),
 ]
+Decimal = Annotated[str | None, _in(_ROWS, metavar="MARK", help="The decimal mark: . or ,")]
 Trend = Annotated[choices.Trend, _in(_FIT, help="The curve. power is for learning curves.")]
 Loss = Annotated[choices.Loss, _in(_FIT, help="auto is poisson for a series with zeros.")]
 Noise = Annotated[choices.Noise, _in(_FIT, help="independent gives the classical intervals.")]

@@ -46,6 +46,7 @@ def train(
     where: Mapping[Column, Any] | None = None,
     sheet: str | None = None,
     date_format: str | None = None,
+    decimal: str | None = None,
     trend: Trend = "auto",
     loss: Loss = "auto",
     noise: Noise = "auto",
@@ -65,9 +66,9 @@ def train(
     """
     options = Options(trend, loss, noise, per, level, intercept, device)
     descent = _by_hand(by_hand)
-    columns = {"time": time, "value": value, "features": features, "by": by}
+    columns: dict[str, Any] = {"time": time, "value": value, "features": features, "by": by}
     selection = {"since": since, "until": until, "where": where}
-    selection |= {"sheet": sheet, "date_format": date_format}
+    selection |= {"sheet": sheet, "date_format": date_format, "decimal": decimal}
     tell = progress or (lambda stage, share: None)
 
     team = ALONE
@@ -75,10 +76,10 @@ def train(
         from growthcast.training.workers import join_workers
 
         team = join_workers(device)
-    table = team.open_share(
-        BUNDLED if source is None else source,
-        lambda share: open_table(share, **columns, **selection),
-    )
+    source = BUNDLED if source is None else source
+    share = team.share_of(source)
+    with team.together():
+        table = open_table(source, **columns, **selection, share=share)
     surveyed = _survey_while_importing(table, options, team, tell)
     tell("Training", None)
 

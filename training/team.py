@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from growthcast.model.arrays import Columns, Floats
-from growthcast.training.table import Table
 
 if TYPE_CHECKING:
     from growthcast.model.framework import tf
@@ -21,9 +20,9 @@ class Team:
     size = 1
     is_chief = True
 
-    def open_share(self, source: Any, open_table: Callable[[Any], Table]) -> Table:
-        """This member's part of the input."""
-        return open_table(source)
+    def share_of(self, source: Any) -> slice:
+        """Which of the files this member reads."""
+        return slice(None)
 
     def together(self) -> AbstractContextManager[None]:
         """For work that may fail for one member alone: its error is raised for them all."""

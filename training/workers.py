@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,7 +15,6 @@ from growthcast.model.arrays import Columns, Floats
 from growthcast.model.errors import DataError, GrowthcastError, UsageError
 from growthcast.model.framework import tf
 from growthcast.training.options import Device
-from growthcast.training.table import Chunk, Table
 from growthcast.training.team import Team
 
 T = TypeVar("T")
@@ -28,19 +28,22 @@ class Workers(Team):
     def __init__(self, strategy: tf.distribute.Strategy, rank: int) -> None:
         self._strategy, self._rank = strategy, rank
         self.size, self.is_chief = strategy.num_replicas_in_sync, rank == 0
+        words = tf.TensorSpec([None], tf.int64)
+        self._concatenate = tf.function(lambda mine: strategy.gather(mine, 0), [words], False)
 
-    def open_share(self, source: Any, open_table: Callable[[Any], Table]) -> Table:
-        """Every nth file. A worker that gets none looks at the first one, for its columns."""
+    def share_of(self, source: Any) -> slice:
+        """Neighbouring files, so that series come in the order that one process would find."""
         files = [source] if isinstance(source, str | Path) else source
         if not isinstance(files, list | tuple) or "-" in files:
             raise UsageError("--distributed shares out files, so every worker needs their paths.")
-        mine = files[self._rank :: self.size]
-        with self.together():
-            table = open_table(mine or files[:1])
-        given = [Path(file).name for file in files]
-        self._check_same("files", given)
-        self._check_same("columns", [table.time, table.dated, table.value, table.features, table.by])
-        return table if mine else _NoRows(table)
+        chiefs, *others = self._gather_text(json.dumps([Path(file).name for file in files]))
+        for rank, theirs in enumerate(others, 1):
+            if theirs != chiefs:
+                raise UsageError(
+                    f"Every worker needs the same list of files, but the chief has {chiefs[:300]} "
+                    f"and worker {rank} has {theirs[:300]}."
+                )
+        return slice(*(math.ceil(len(files) * r / self.size) for r in (self._rank, self._rank + 1)))
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -54,9 +57,7 @@ class Workers(Team):
                 raise DataError(f"Worker {rank}: {each}")
 
     def gather(self, mine: Columns) -> list[Columns]:
-        with _explained():
-            members = self._strategy.gather(tf.constant(_packed(mine)), axis=0).numpy()
-        return list(_unpacked(members))
+        return list(_unpacked(self.run(self._concatenate, _packed(mine)).numpy()))
 
     def add(self, mine: Floats) -> Floats:
         total: Floats = self.run(self.graph_sum, tf.constant(mine)).numpy()
@@ -77,28 +78,6 @@ class Workers(Team):
 
     def _gather_text(self, text: str) -> list[str]:
         return [member["text"][0] for member in self.gather({"text": np.array([text], object)})]
-
-    def _check_same(self, what: str, mine: object) -> None:
-        chiefs, *others = self._gather_text(json.dumps(mine))
-        for rank, theirs in enumerate(others, 1):
-            if theirs != chiefs:
-                raise UsageError(
-                    f"Every worker needs the same {what}, but the chief has {chiefs[:300]} "
-                    f"and worker {rank} has {theirs[:300]}."
-                )
-
-
-class _NoRows:
-    """The columns of a table, and none of its rows."""
-
-    def __init__(self, table: Table) -> None:
-        self.time, self.value, self.dated = table.time, table.value, table.dated
-        self.features, self.by, self.locate = table.features, table.by, table.locate
-        self.in_memory, self.progress, self.notes = True, 1.0, list[str]()
-        self.series, self.skipped = list[str](), np.zeros(0, np.intp)
-
-    def chunks(self) -> Iterator[Chunk]:
-        return iter(())
 
 
 @cache
