@@ -1,0 +1,97 @@
+"""What numbers, dates and names have in common: padding, footnotes and marks for no value.
+
+The patterns in this package are valid both for `re` and for Arrow's RE2.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from growthcast.model.arrays import Floats
+
+Cells: TypeAlias = Any
+"""One column as an Arrow array: text as it was written, or typed if the format has types."""
+
+EMPTY, UNREADABLE = math.nan, math.inf
+"""What a cell that gives no number becomes, so that one test of finiteness finds both."""
+
+SPACES = " \t\r\n\x00\xa0\u2009\u202f\u200b\ufeff"
+NO_VALUE = frozenset(
+    ["", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "…", "?", ":", "*", "\\n"]
+) | {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
+
+# The letters are statistical offices' flags: break, estimate, provisional, revised.
+MARKS = (
+    r"(?: ?(?:\[[^\]]{1,20}\]|[*†‡§]|\([A-Za-z]{1,3}\.?\))"
+    r"|[¹²³⁴⁵⁶⁷⁸⁹⁰]| (?:b|e|p|r|be|bp|ep|bep|E|P|R)|[pr])+$"
+)
+_MARKS = re.compile(MARKS)
+_LONGEST_DATUM = 80
+
+
+def is_text(cells: Cells) -> bool:
+    return cells.type in (pa.string(), pa.large_string())
+
+
+def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim(cells, SPACES)
+
+
+def bare(cell: str) -> str:
+    """The cell without footnote marks and flags."""
+    return _MARKS.sub("", cell) if len(cell) <= _LONGEST_DATUM else cell
+
+
+def holds_no_value(cell: str) -> bool:
+    return bare(cell).lower() in NO_VALUE
+
+
+def as_names(cells: Cells) -> Cells:
+    """Text that is equal where a reader would call it equal; "" for an empty cell."""
+    if pa.types.is_dictionary(cells.type):
+        return as_names(cells.dictionary).take(cells.indices).fill_null("")
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    try:
+        text = cells.cast(pa.string())
+    except pa.ArrowException:
+        text = pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], "str")
+    text = trimmed(text.fill_null(""))
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return pc.utf8_normalize(pc.replace_substring(text, "\xa0", " "), "NFC")
+
+
+def each_distinct(cells: Cells, read: Callable[[str], float]) -> Floats:
+    """Calls `read` once for each distinct text."""
+    coded = as_names(cells).dictionary_encode()
+    numbers = np.array([read(cell) for cell in coded.dictionary.to_pylist()], dtype=np.float64)
+    spread: Floats = numbers[coded.indices.to_numpy()]
+    return spread
+
+
+def from_values(values: Sequence[Any]) -> Cells:
+    """Python values as a typed column if they share a type, and as text if not."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return pa.array([as_text(value) for value in values], pa.string())
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, float):
+        text = repr(float(value)).removesuffix(".0")
+        # A true number must not pass for one with a thousands point.
+        return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text
+    return "" if value is None else str(value).encode(errors="replace").decode()
+
+
+def shown(cell: object) -> str:
+    """A cell or a name for a message: quoted, escaped and short."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

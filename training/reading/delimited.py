@@ -1,0 +1,170 @@
+"""CSV and its kin. Arrow reads tidy blocks of lines, and the `csv` module reads any others."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from growthcast.model.errors import DataError
+from growthcast.training.parallel import in_parallel
+from growthcast.training.reading.cells import SPACES, Cells, is_text, shown, trimmed
+from growthcast.training.reading.layout import Layout, Row, data_in, first_rows
+from growthcast.training.reading.sheet import Batch, Sheet, check_size, length
+from growthcast.training.reading.source import Source
+
+_SPACED = {" ": str.split, "  ": lambda line: re.split(r"\s{2,}|\t", line.strip())}
+_DELIMITERS = ["\t", ";", "|", ",", *_SPACED]
+_NULLS = ["", "NA", "N/A", "n/a", "NULL", "null"]
+
+
+class DelimitedSheet(Sheet):
+    def __init__(self, source: Source, encoding: str) -> None:
+        self._source, self._encoding = source, encoding
+        block, self.whole = next(source.blocks(encoding, quoted=True))
+        text = self._decoded(block)
+        self._delimiter = _delimiter_of(text)
+        rows = self._split(text)
+        self._layout = layout = Layout.of(rows, spaced=self._delimiter in _SPACED)
+        notes = list(layout.notes)
+        body = layout.body(rows[layout.start :], notes, last=self.whole)
+        self._check_widths(body)
+        super().__init__(source.label, layout.names, lambda at: _column(body, at))
+        self.notes += notes
+        self.decimals = {",": ".", ";": ","}.get(self._delimiter, "")
+
+    def batches(self, names: Collection[str], plain: Collection[str] = ()) -> Iterator[Batch]:
+        yield from super().batches(names)
+        if self.whole:
+            return
+
+        def parse(item: tuple[bytes, bool]) -> tuple[Batch, list[str]]:
+            block, last = item
+            notes: list[str] = []
+            if not last and (batch := self._tidy(block, names, plain)):
+                return batch, notes
+            rows = self._layout.body(self._split(self._decoded(block)), notes, last=last)
+            self._check_widths(rows)
+            return {name: _column(rows, self._positions[name]) for name in names}, notes
+
+        blocks = islice(self._source.blocks(self._encoding, quoted=True), 1, None)
+        for batch, notes in in_parallel(parse, blocks):
+            self.progress = self._source.progress
+            self.notes += [note for note in notes if note[:30] not in [n[:30] for n in self.notes]]
+            yield batch
+
+    def _tidy(self, block: bytes, names: Collection[str], plain: Collection[str]) -> Batch | None:
+        """None unless every line is one row of data, with as many cells as the header."""
+        if b"#" in block and re.search(rb"(?m)^[ \t]*#", block):
+            return None
+        types = {name: pa.float64() if name in plain else pa.string() for name in names}
+        spaced = self._delimiter in _SPACED
+        try:
+            table = pa.csv.read_csv(
+                pa.py_buffer(block),
+                pa.csv.ReadOptions(False, len(block) + 1, column_names=self.names),
+                pa.csv.ParseOptions(self._delimiter[0], False if spaced else '"'),
+                pa.csv.ConvertOptions(
+                    column_types=types, include_columns=list(names), null_values=_NULLS
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        batch = {name: _whole(table[name]) for name in names}
+        if b'"' in block and (length(batch) != block.count(b"\n") or b' "' in block):
+            return None
+        if spaced and (b"  " in block or b"\n " in block or b" \n" in block):
+            return None
+        return None if self._has_odd_rows(batch) else batch
+
+    def _has_odd_rows(self, batch: Batch) -> bool:
+        """Whether a row may be blank, or the header once more."""
+        if any(not is_text(cells) and not cells.null_count for cells in batch.values()):
+            return False
+        odd = pa.scalar(True)
+        for name, cells in batch.items():
+            heading = self._layout.names[self._positions[name]].strip(SPACES)
+            if is_text(cells):
+                odd = pc.and_(odd, pc.is_in(trimmed(cells), pa.array(["", heading])))
+            else:
+                odd = pc.and_(odd, cells.is_null())
+        return bool(pc.any(odd).as_py())
+
+    def _decoded(self, block: bytes) -> str:
+        try:
+            return block.decode()
+        except UnicodeDecodeError as error:
+            near = block[max(error.start - 20, 0) : error.end].decode(errors="replace")
+            raise DataError(
+                f"{self._source.label} starts as UTF-8, but changes encoding near {shown(near)}. "
+                "Save it as UTF-8."
+            ) from error
+
+    def _split(self, text: str) -> list[Row]:
+        try:
+            return _rows(text, self._delimiter)
+        except csv.Error as error:
+            raise DataError(
+                f"Cannot split {self._source.label} into cells: {error}. "
+                "Look for a quotation mark that is never closed."
+            ) from error
+
+    def _check_widths(self, rows: list[Row]) -> None:
+        width, spaced = self._layout.width, self._delimiter in _SPACED
+        check_size(self._source.label, len(rows), width)
+        for row in (row for row in rows if len(row) != width):
+            # Between spaces, nothing shows which cell a short row lacks.
+            if "".join(row[width:]).strip(SPACES) or (spaced and (width > 2 or " " in row[0])):
+                line = shown(self._delimiter.join(row))
+                advice = "Write NA for an empty cell" if len(row) < width else "Quote any cell"
+                if len(row) > width:
+                    advice += f" that holds {self._delimiter!r}, or correct that row"
+                if spaced and len(row) > width:
+                    advice = "Correct that row, or separate the cells with tabs"
+                raise DataError(
+                    f"The rows of {self._source.label} have {width} cells, "
+                    f"but {line} has {len(row)}. {advice}."
+                )
+
+
+def _rows(text: str, delimiter: str) -> list[Row]:
+    lines = io.StringIO(text, newline="")
+    if delimiter in _SPACED:
+        return list(map(_SPACED[delimiter], lines))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = list(reader)
+    if reader.line_num != len(rows):
+        # A cell spans lines. Make sure that its quote was closed, and has not swallowed rows.
+        lines.seek(0)
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    return rows
+
+
+def _delimiter_of(text: str) -> str:
+    """The one that gives the most rows of equal width, each with a time and a value."""
+    lines = [line[:2000] for line in islice(io.StringIO(text, newline=""), 150)]
+
+    def merit(delimiter: str) -> float:
+        rows = first_rows([row for line in lines for row in _rows(line, delimiter)])
+        widths = Counter[int]()
+        for row in rows:
+            # Halves of "1,5" are numbers too, but a neighbour such as "2020;1" gives them away.
+            if len(row) > 1 and not any(";" in cell or "\t" in cell for cell in row[:1]):
+                widths[min(len(row), 50)] += 1 + 10 * min(len(data_in(row[:50])), 2)
+        return max(widths.values(), default=0)
+
+    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines)]
+    return max(present, key=merit) if len(present) > 1 else next(iter(present), ",")
+
+
+def _column(rows: list[Row], at: int) -> Cells:
+    return pa.array([row[at] if at < len(row) else "" for row in rows], pa.string())
+
+
+def _whole(column: Cells) -> Cells:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,97 @@
+"""Excel workbooks, read by calamine once they are known to fit in memory."""
+
+import re
+import zipfile
+from typing import IO
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from growthcast.model.errors import DataError, UsageError
+from growthcast.training.reading.cells import as_text
+from growthcast.training.reading.layout import Layout, Row
+from growthcast.training.reading.limits import MAX_WORKBOOK_BYTES, MIB
+from growthcast.training.reading.names import listed, nearest
+from growthcast.training.reading.sheet import Sheet, check_size, folded
+from growthcast.training.reading.source import Source
+
+_ERROR_CELL = re.compile(rb't="e"[^>]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]{1,20})<')
+
+
+def read_workbook(source: Source, wanted: str | None) -> Sheet:
+    with source.open() as stream:
+        try:
+            errors = _inspect(stream, source.label) if source.start.startswith(b"PK") else set()
+            stream.seek(0)
+            grids = _grids(CalamineWorkbook.from_filelike(stream), wanted)
+        except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+            raise DataError(f"Cannot read {source.label} as a workbook: {error}.") from error
+
+    layouts = {name: Layout.of(rows) for name, rows in grids.items()}
+    tables = [name for name, layout in layouts.items() if len(layout.data) > 1] or [*layouts][:1]
+    if len(tables) != 1:
+        raise UsageError(
+            f"{source.label} has tables on the sheets {listed(tables)}. Choose one with --sheet."
+        )
+    name, layout = tables[0], layouts[tables[0]]
+    notes = [f"Read the sheet {name!r}."] if len(grids) > 1 else []
+    if errors:
+        notes.append(f"Cells that show an error, such as {min(errors)}, count as empty.")
+    notes += layout.notes
+    body = layout.body(grids[name][layout.start :], notes, last=True)
+    sheet = Sheet(source.label, layout.names, lambda at: pa.array([r[at] for r in body], "str"))
+    sheet.notes += notes
+    return sheet
+
+
+def _grids(book: CalamineWorkbook, wanted: str | None) -> dict[str, list[Row]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is None:
+        chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    elif not (chosen := [name for name in names if folded(name) == folded(wanted)]):
+        raise UsageError(
+            f"There is no sheet {wanted!r}.{nearest(wanted, names)} The sheets are {listed(names)}."
+        )
+    return {
+        name: [list(map(as_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+        for name in chosen
+    }
+
+
+def _inspect(stream: IO[bytes], label: str) -> set[str]:
+    """Checks the limits, and returns the formula errors, which calamine reads as empty cells."""
+    errors: set[str] = set()
+    with zipfile.ZipFile(stream) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise DataError(
+                f"{label} is a zip archive, but not an Excel workbook. "
+                "Unpack it, or save it as .xlsx or CSV."
+            )
+        size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_WORKBOOK_BYTES:
+            raise DataError(
+                f"A workbook may unpack to {MAX_WORKBOOK_BYTES // MIB} MiB, but {label} unpacks "
+                f"to {size // MIB:,} MiB. Save the table as CSV or Parquet, which stream."
+            )
+        rows = 0
+        columns = 1
+        for member in archive.infolist():
+            # Reading a member to its end also proves its stated size.
+            with archive.open(member) as part:
+                text, last_row = b"", 0
+                while piece := part.read(MIB):
+                    text = text[-200:] + piece
+                    # calamine fills the whole rectangle between its cells, however few they are.
+                    letters = set(re.findall(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})[0-9]""", text))
+                    numbers = set(re.findall(rb"""\sr\s*=\s*["'][A-Za-z]*([0-9]{1,12})""", text))
+                    columns = max([columns, *map(_column_number, letters)])
+                    last_row = max([last_row, *map(int, numbers)])
+                    check_size(label, rows + last_row, columns)
+                    errors.update(e.decode(errors="replace") for e in _ERROR_CELL.findall(text))
+                rows += last_row
+    return errors
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))

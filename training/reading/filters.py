@@ -1,0 +1,76 @@
+"""--where, --since and --until."""
+
+import math
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from growthcast.model.arrays import Bools
+from growthcast.model.errors import UsageError
+from growthcast.training.reading.cells import as_names, as_text, from_values, shown
+from growthcast.training.reading.dates import DateReader, period
+from growthcast.training.reading.numbers import is_plain
+from growthcast.training.reading.series import group
+from growthcast.training.reading.sheet import Batch, folded, length
+
+
+class Where:
+    """Keeps the rows that hold the given value, or one of a list, in each of the given columns."""
+
+    def __init__(self, wanted: Mapping[str, Any]) -> None:
+        self.columns = list(wanted)
+        self._wanted = {}
+        for name, given in wanted.items():
+            values = given if isinstance(given, list | tuple | set | range) else [given]
+            self._wanted[name] = {_key(as_names(from_values([v]))[0].as_py()) for v in values}
+
+    def __call__(self, batch: Batch) -> Bools:
+        keep = np.ones(length(batch), dtype=bool)
+        for name, wanted in self._wanted.items():
+            codes, firsts = group([batch[name]])
+            cells = as_names(batch[name].take(firsts)).to_pylist()
+            keep &= np.array([_key(cell) in wanted for cell in cells])[codes]
+        return keep
+
+    def apply(self, batch: Batch) -> Batch:
+        if not self.columns:
+            return batch
+        keep = pa.array(self(batch))
+        return {name: pc.filter(cells, keep) for name, cells in batch.items()}
+
+
+def _key(cell: str) -> object:
+    """6, 06 and 6.0 are equal, and so are True and true. Other text must match exactly."""
+    if is_plain(cell) and len(cell) < 100:
+        return int(cell) if cell.lstrip("+-").isdigit() else float(cell)
+    return folded(cell) if cell.lower() in ("true", "false") else cell
+
+
+def time_range(since: Any, until: Any, dates: DateReader | None) -> tuple[float, float]:
+    """Both ends are included, and so is the whole of a year, month or day that names one."""
+    low = -math.inf if since is None else _bound("--since", since, dates)[0]
+    high = math.inf if until is None else _bound("--until", until, dates)[1]
+    if low > high:
+        raise UsageError(f"--since {since} is later than --until {until}.")
+    return low, high
+
+
+def _bound(option: str, given: Any, dates: DateReader | None) -> tuple[float, float]:
+    text = given.isoformat() if isinstance(given, date) else as_text(given).strip()
+    if dates is None:
+        if not is_plain(text):
+            raise UsageError(f"The time here is a number, so {option} cannot be {shown(text)}.")
+        return float(text), float(text)
+    if span := period(text, day_first=dates.day_first):
+        start, end = span
+        return start, end if end == start else math.nextafter(end, -math.inf)
+    if math.isfinite(moment := dates(pa.array([text]))[0]):
+        return moment, moment
+    raise UsageError(
+        f"The time here is a date, but {option} is {shown(text)}. "
+        "Write it as 2020, 2020-06, 2020-06-15 or 2020-06-15T12:00:00+02:00."
+    )

@@ -1,0 +1,81 @@
+"""The formats whose columns have types already: DataFrames and Parquet."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from growthcast.model.errors import DataError
+from growthcast.training.reading.cells import Cells, as_text, from_values
+from growthcast.training.reading.sheet import Batch, Sheet
+from growthcast.training.reading.source import Source
+
+_CELLS_PER_BATCH = 2**20
+
+
+def read_frame(frame: Any) -> Sheet:
+    """Shares the frame's memory. An index with a name or with dates comes first, as columns."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    index = frame.index
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    if index.nlevels == 1 and frame.shape[1] > 1 and index.name is None:
+        levels = levels if index.dtype.kind not in "iu" else []
+    elif type(index).__name__ == "RangeIndex" and index.name is None:
+        levels = []
+    names = [level.name or "index" for level in levels] + list(frame.columns)
+
+    def column(at: int) -> Cells:
+        return _cells(levels[at] if at < len(levels) else frame.iloc[:, at - len(levels)])
+
+    return Sheet("the DataFrame", [as_text(name) for name in names], column)
+
+
+def _cells(column: Any) -> Cells:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+        return pa.array(column.to_numpy())
+    if column.dtype.name.startswith("period"):
+        return pa.array(column.array.to_timestamp().to_numpy())
+    return _simple(from_values(column))
+
+
+def _simple(cells: Cells) -> Cells:
+    """One array, in which a duration is a number of seconds."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    return cells
+
+
+class ParquetSheet(Sheet):
+    whole = False
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        head = next(self._read(None, 1000))
+        self._fields = head.schema.names
+        super().__init__(source.label, self._fields, lambda at: _simple(head.column(at)))
+
+    def batches(self, names: Collection[str], plain: Collection[str] = ()) -> Iterator[Batch]:
+        fields = {name: self._fields[self._positions[name]] for name in names}
+        for batch in self._read([*fields.values()], max(_CELLS_PER_BATCH // len(names), 1000)):
+            yield {name: _simple(batch.column(field)) for name, field in fields.items()}
+
+    def _read(self, fields: list[str] | None, rows: int) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
+        with self._source.open() as stream:
+            try:
+                file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+                if len(set(file.schema_arrow.names)) < len(file.schema_arrow.names):
+                    raise DataError(f"Two columns of {self._source.label} share a name.")
+                done = 0
+                for batch in file.iter_batches(rows, columns=fields):
+                    done += len(batch)
+                    self.progress = done / max(file.metadata.num_rows, done, 1)
+                    yield batch
+                if not done:
+                    yield file.schema_arrow.empty_table()
+            except pa.ArrowException as error:
+                raise DataError(f"Cannot read {self._source.label} as Parquet: {error}") from error

@@ -1,0 +1,133 @@
+"""A file or standard input, as bytes that can be read more than once."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from growthcast.model.errors import DataError
+from growthcast.training.reading.limits import MAX_LINE_BYTES, MIB
+
+_FIRST_BLOCK, _BLOCK, _LAST_BLOCK = 2**17, 2 * MIB, 2**14
+_FEWEST_FIRST_LINES = 50
+# With more to choose from, short files in these encodings are mistaken for others.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+class Source:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        piped = path == "-"
+        self.label = "standard input" if piped else os.fspath(path)
+        self.progress = 0.0
+        self._path = Path(path).expanduser()
+        self._copy: IO[bytes] | None = None
+        with self._explaining():
+            if piped:
+                self._keep(sys.stdin.buffer)
+            elif self._path.is_fifo():
+                with self._path.open("rb") as pipe:
+                    self._keep(pipe)
+        with self.open() as stream:
+            self.start = stream.read(MIB)
+
+    def _keep(self, pipe: IO[bytes]) -> None:
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._copy.close)
+        shutil.copyfileobj(pipe, self._copy)
+        self._copy.flush()
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """The bytes from the start, decompressed."""
+        with self._explaining(), self._raw() as raw:
+            self._file, self._size = raw, os.fstat(raw.fileno()).st_size
+            raw.seek(0)
+            zipped = raw.read(2) == b"\x1f\x8b"
+            raw.seek(0)
+            yield gzip.GzipFile(fileobj=raw) if zipped else raw
+
+    def _raw(self) -> IO[bytes]:
+        return os.fdopen(os.dup(self._copy.fileno()), "rb") if self._copy else self._path.open("rb")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise DataError(f"Cannot read {self.label}: {reason}.") from error
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.label} is not text in one encoding throughout. Save it as UTF-8."
+            ) from error
+
+    def encoding(self) -> str:
+        # Whole lines, so that no character is cut in two.
+        start = self.start
+        if len(start) == MIB and b"\0" not in start:
+            start = start[: max(start.rfind(b"\n"), start.rfind(b","), 0)]
+        if start.isascii():
+            return "utf_8"
+        found = from_bytes(start, cp_isolation=_ENCODINGS, threshold=100).best()
+        if found is None:
+            raise DataError(f"{self.label} is not in a known encoding. Save it as UTF-8.")
+        return found.encoding
+
+    def utf8(self, encoding: str) -> Iterator[bytes]:
+        """The text as UTF-8, in pieces: a small one and then large ones."""
+        with self.open() as stream:
+            if encoding != "utf_8":
+                stream = io.TextIOWrapper(stream, encoding, newline="")
+            few_lines = self.start.count(b"\n", 0, _FIRST_BLOCK) < _FEWEST_FIRST_LINES
+            size, mark = _BLOCK if few_lines else _FIRST_BLOCK, "\ufeff".encode()
+            while piece := stream.read(size):
+                self.progress = min(1.0, self._file.tell() / max(self._size, 1))
+                yield (piece if isinstance(piece, bytes) else piece.encode()).removeprefix(mark)
+                size, mark = _BLOCK, b""
+
+    def blocks(self, encoding: str, *, quoted: bool) -> Iterator[tuple[bytes, bool]]:
+        """Whole lines, and whether they are the last. The last block has any footer in full."""
+        held = b""
+        for number, piece in enumerate(self.utf8(encoding)):
+            if number and (end := _end_of_lines(held, quoted)):
+                yield held[:end], False
+                held = held[end:]
+            self._check_line(held, piece)
+            held += piece
+        if len(held) > _FIRST_BLOCK and (end := _end_of_lines(held, quoted)):
+            yield held[:end], False
+            held = held[end:]
+        yield held, True
+
+    def _check_line(self, before: bytes, after: bytes) -> None:
+        begun = len(before) - 1 - max(before.rfind(b"\n"), before.rfind(b"\r"))
+        room = max(MAX_LINE_BYTES - begun + 1, 0)
+        if len(after) >= room and b"\n" not in after[:room] and b"\r" not in after[:room]:
+            raise DataError(
+                f"A line may be {MAX_LINE_BYTES // MIB} MiB long, but {self.label} has a longer "
+                "one. Is it a table?"
+            )
+
+
+def _end_of_lines(text: bytes, quoted: bool) -> int:
+    """The last line end that leaves some lines over, and is not within quotes. 0 if none is."""
+    newline = b"\n" if b"\n" in text else b"\r"
+    latest = end = text.rfind(newline, 0, max(len(text) - _LAST_BLOCK, 0)) + 1
+    quotes = text.count(b'"', 0, end) if quoted and b'"' in text else 0
+    for _ in range(1000):
+        if quotes % 2 == 0:
+            return end or latest
+        previous = text.rfind(newline, 0, end - 1) + 1
+        quotes -= text.count(b'"', previous, end)
+        end = previous
+    return latest  # The odd quote was an inch mark.
