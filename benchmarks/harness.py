@@ -1,5 +1,6 @@
 """Timing and reporting that every benchmark shares."""
 
+import importlib
 import statistics
 import time
 from collections.abc import Callable
@@ -57,3 +58,15 @@ def race(work: str, ours: float, peer: str, theirs: float, target: float | None 
         return Row(work, duration(ours), peer, duration(theirs), result)
     wanted = f"{target:g}x faster" if target >= 1 else f"at most {1 / target:g}x slower"
     return Row(work, duration(ours), peer, duration(theirs), result, wanted, ratio >= target)
+
+
+def run_as_table(name: str) -> str:
+    """Runs a benchmark module, printing its rows as Markdown when they are ready."""
+    lines = ["| Work | growthcast | Peer | Peer's | Result | Target |", "|---" * 6 + "|"]
+    print(f"\n## {name}\n", *lines, sep="\n", flush=True)
+    for row in importlib.import_module(f"benchmarks.{name}").run():
+        verdict = {True: ": met", False: ": **missed**", None: ""}[row.met]
+        cells = (row.work, row.ours, row.peer, row.theirs, row.result, row.target + verdict)
+        lines.append(f"| {' | '.join(cells)} |")
+        print(lines[-1], flush=True)
+    return "\n".join(lines) + "\n"

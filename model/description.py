@@ -38,7 +38,7 @@ class Description:
     power: bool
     """Whether the line is drawn against the logarithm of time."""
     unit: str | None
-    """What rates are per: a key of `SECONDS_PER`, "doubling" if `power`, or the table's own unit."""
+    """What rates are per: a key of `SECONDS_PER`, "doubling" if `power`, or None."""
     level: float
     series_count: int
 

@@ -123,11 +123,11 @@ def time_to_reach(version: Version, above: Any, below: Any, series: SeriesNames)
 def reject_bad_questions(table: Columns) -> None:
     """Raises if a row's status blames the question. A series with no fit only has its status."""
     statuses = table["status"].tolist()
-    for status in set(statuses).intersection(BAD_QUESTIONS):
-        row = statuses.index(status)
-        if status == UNKNOWN_SERIES:
+    if bad := set(statuses).intersection(BAD_QUESTIONS):
+        row = min(map(statuses.index, bad))
+        if statuses[row] == UNKNOWN_SERIES:
             raise UsageError(f"This model has no series named {table['series'][row]!r}.")
-        raise UsageError(f"Row {row + 1} of the question has no answer: {status}.")
+        raise UsageError(f"Row {row + 1} of the question has no answer: {statuses[row]}.")
 
 
 def _by_series(

@@ -11,9 +11,9 @@ import numpy as np
 from growthcast.model.arrays import Columns
 from growthcast.model.description import (
     NOT_FINITE,
+    OK,
     TIME_NOT_POSITIVE,
     UNKNOWN_SERIES,
-    OK,
     Description,
 )
 from growthcast.model.forecast import Forecaster
@@ -152,7 +152,7 @@ class Signatures(tf.Module):
 
 
 class _Results(tf.Module):
-    """Columns with a row per series. Plain numbers share one variable, which is quicker to export."""
+    """Columns with a row per series. Plain numbers share one variable, for a quicker export."""
 
     def __init__(self, columns: Columns) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Times as callers give and get them, and as the signatures take them: float64, dates in seconds."""
+"""Times as callers give and get them, and as the signatures take them: dates in Unix seconds."""
 
 from datetime import UTC, date, datetime
 from typing import Any

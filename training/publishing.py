@@ -63,6 +63,7 @@ def _interface(description: Description) -> tuple[str, ...]:
         "dates" if description.dated else time,
         f"the features {list(description.features)}" if description.features else "no features",
         f"rates per {description.unit or 'unit of time'}",
+        f"{100 * description.level:g}% intervals",
     )
 
 

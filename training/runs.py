@@ -22,7 +22,9 @@ class Runs:
 
     @classmethod
     def of(cls, labels: Ints) -> Self:
-        starts = np.concatenate([[0], np.flatnonzero(labels[1:] != labels[:-1]) + 1])
+        is_start = np.ones(len(labels), dtype=bool)
+        np.not_equal(labels[1:], labels[:-1], out=is_start[1:])
+        starts = np.flatnonzero(is_start)
         return cls(labels[starts], starts, len(labels))
 
     @classmethod

@@ -54,4 +54,4 @@ class Table(Protocol):
         """Reads the table, once. No chunk is empty."""
 
     def locate(self, row: int) -> str:
-        """Words for an entry of `Chunk.row`, such as "row 1 of disks.csv". Data rows count from 1."""
+        """Words for an entry of `Chunk.row`, like "row 1 of disks.csv". Data rows count from 1."""

@@ -105,9 +105,10 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
+        cause = error.message.rpartition("aborted by: ")[2].partition("\n")[0]
         raise WorkerLostError(
             "A worker stopped or cannot be reached, so the job ends and nothing is published. "
-            f"Start all the workers again. TensorFlow says: {error.message}"
+            f"Start all the workers again. TensorFlow says: {cause}"
         ) from error
 
 

@@ -18,7 +18,7 @@ def linear_model(
     width: int = 1,
     seed: int | None = None,
 ) -> GrowthModel:
-    """`x @ weights + bias`, with no bias if that is None. Without weights, draws `width` of them."""
+    """`x @ weights + bias`, with no bias if None. Without weights, draws `width` of them."""
     if weights is None:
         weights = np.random.default_rng(seed).normal(size=width).tolist()
     model = GrowthModel(np.size(weights), intercept=bias is not None)

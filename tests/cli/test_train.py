@@ -1,0 +1,113 @@
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+
+def test_with_no_arguments_it_finds_moores_law_and_keeps_tensorflow_quiet(tmp_path):
+    command = [sys.executable, "-m", "growthcast.cli", "train"]
+    (tmp_path / "model.py").write_text("raise SystemExit('a file of the user was imported')")
+    fresh = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+
+    done = subprocess.run(command, cwd=tmp_path, env=fresh, capture_output=True, text=True)
+
+    found = re.search(r"doubling every (\S+) years \(95% interval (\S+) to (\S+)\)", done.stdout)
+    doubling, lower, upper = map(float, found.groups())
+    assert lower < doubling < upper
+    assert doubling == pytest.approx(2, abs=0.1)
+    assert len(done.stdout.splitlines()) < 8
+    assert all(line.startswith("Fitting") for line in done.stderr.splitlines())
+    assert (tmp_path / "models/moore/1/assets.extra/report.html").exists()
+
+
+def test_the_reference_figures_for_moores_law(cli, shared_data):
+    done = cli("train", shared_data / "moore.csv", "--json", "--noise", "independent")
+
+    answer = strict_json(done.stdout)
+    (result,) = answer.pop("series")
+    assert answer | {"device": ""} == {
+        "model": "moore",
+        "version": 1,
+        "unit": None,
+        "level": 0.95,
+        "device": "",
+    }
+    assert result["rate"] == pytest.approx(0.341682487387, abs=1e-12)
+    assert result["factor"] == pytest.approx(1.407313, abs=1e-6)
+    assert result["doubling_time"] == pytest.approx(2.028629521, abs=1e-9)
+    bounds = [result["doubling_lower"], result["doubling_upper"]]
+    assert bounds == pytest.approx([1.967187, 2.094034], abs=1e-6)
+    assert result["halving_time"] is None
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (None, [], "table.csv"),
+        ("", [], "empty"),
+        ("name,colour\nann,red\nbob,blue\ncy,pink\n", [], "num"),
+        ("t,y\n1,2\n2,4\n", [], "too few rows"),
+        ("t,y\n1,2\n1,4\n1,5\n", [], "'t' is constant"),
+        (
+            "a,b,y\n1,2,1\n2,4,3\n3,6,4\n4,8,9\n5,10,9\n",
+            ["--feature", "a", "--feature", "b"],
+            "'b' is collinear with 'a'",
+        ),
+        ("t,y\n1,2\n2,4\n3,9\n", ["--where", "t"], "NAME=VALUE"),
+        ("t,y\n1,2\n2,4\n3,9\n", ["--json", "--csv"], "Choose one"),
+        ("t,y\n1,2\n2,4\n3,9\n", ["--steps", "-1"], "--steps must be"),
+        ("t,y\n2001,2\n2002,4\n2003,9\n", ["--no-normalize"], "largest stable learning rate"),
+    ],
+)
+def test_a_table_that_cannot_be_fitted_gets_one_message(cli, text, options, cause):
+    if text is not None:
+        Path("table.csv").write_text(text)
+
+    done = cli("train", "table.csv", *options)
+
+    assert (done.returncode, done.stdout, done.stderr.count("Error: ")) == (2, "", 1)
+    assert cause in done.stderr
+    assert not Path("models").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["train", "absent.csv"], ["rate"], ["train", "-x"]]
+)
+def test_help_and_early_errors_do_not_wait_for_tensorflow(arguments, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "growthcast.cli", *arguments]
+    imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "| typer" in imported.replace("  ", "").replace("|typer", "| typer")
+    assert "tensorflow" not in imported
+
+
+def test_classic_descent_prints_its_steps(cli):
+    done = cli(
+        "train", "--optimizer", "momentum", "--steps", 400, "--print-every", 200, "--no-report"
+    )
+    assert re.findall(r"step (\d+) +loss", done.stderr) == ["0", "200"]
+    assert "doubling every 2" in done.stdout
+
+
+def test_names_stay_text_in_the_terminal_and_in_csv(cli):
+    names = ["=cmd|'/c calc'!A0", "\x1b[2Jwiped", "[bold]plain[/bold]"]
+    rows = [(name, t, 2**t) for name in names for t in range(5)]
+    with Path("odd name;.csv").open("w") as file:
+        csv.writer(file).writerows([("disk", "t", "y"), *rows])
+
+    shown = cli("train", "odd name;.csv", "--by", "disk", "--no-report").stdout
+    cells = [row["series"] for row in csv.DictReader(cli("rate", "--csv").stdout.splitlines())]
+
+    assert "\x1b" not in shown
+    assert "[bold]plain[/bold]" in shown
+    assert "models/odd-name/1" in shown
+    assert cells == ["'=cmd|'/c calc'!A0", "\\x1b[2Jwiped", "[bold]plain[/bold]"]
+    assert [row["series"] for row in strict_json(cli("rate", "--json").stdout)["series"]] == names

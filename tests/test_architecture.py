@@ -1,0 +1,56 @@
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+MAY_IMPORT = {
+    "model": set(),
+    "training": {"model"},
+    "serving": {"model"},
+    "cli": {"model", "training", "serving"},
+}
+
+
+def imports(part):
+    for path in (ROOT / part).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_point_one_way(part):
+    used = {name.split(".")[1] for name in imports(part) if name.startswith("growthcast.")}
+    assert used - {part} == MAY_IMPORT[part]
+
+
+def test_the_declared_dependencies_are_the_ones_imported():
+    def plain(name):
+        return re.match(r"[\w-]+", name)[0].lower().replace("_", "-")
+
+    declared = set(map(plain, PROJECT["project"]["dependencies"]))
+    modules = {name.split(".")[0] for part in MAY_IMPORT for name in imports(part)}
+    modules -= {*sys.stdlib_module_names, "growthcast"}
+    providers = packages_distributions()
+    used = {module: declared.intersection(map(plain, providers[module])) for module in modules}
+
+    assert [module for module in used if not used[module]] == []
+    assert declared - set().union(*used.values()) == set()
+
+
+def test_the_wheel_lists_every_package():
+    found = {
+        ".".join(["growthcast", *path.parent.relative_to(ROOT).parts])
+        for part in MAY_IMPORT
+        for path in (ROOT / part).rglob("__init__.py")
+    }
+    assert set(PROJECT["tool"]["setuptools"]["packages"]) == found
