@@ -4,6 +4,7 @@ import ctypes
 import os
 import weakref
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +13,11 @@ from growthcast.model.errors import ModelError, UsageError
 from growthcast.model.libtensorflow import Output, from_tensor, library, to_tensor
 from growthcast.model.messages import message
 
-# A graph this small runs fastest in the caller's thread, which is what -1 asks for.
+# A graph this small runs fastest as one function in the caller's thread, which -1 asks for.
 _CONFIG = message("tensorflow.ConfigProto")(
-    device_count={"GPU": 0}, inter_op_parallelism_threads=-1
+    device_count={"GPU": 0},
+    inter_op_parallelism_threads=-1,
+    graph_options={"optimizer_options": {"do_function_inlining": True}},
 ).SerializeToString()
 
 
@@ -58,6 +61,7 @@ class _Loaded:
 
     def __init__(self, path: Path) -> None:
         c = library()
+        had_variables = Path(path, "variables", "variables.index").exists()
         self._graph = c.NewGraph()
         options, meta_graph = c.NewSessionOptions(), c.NewBuffer()
         try:
@@ -77,8 +81,12 @@ class _Loaded:
         # Not at exit, when a daemon thread may still be running the model.
         weakref.finalize(self, _delete, self._session, self._graph).atexit = False
 
-        definitions = message("tensorflow.MetaGraphDef").FromString(serialized).signature_def
-        self.signatures: dict[str, Any] = dict(definitions)
+        graph = message("tensorflow.MetaGraphDef").FromString(serialized)
+        # The loader accepts a half-copied model, and every call then fails.
+        if graph.HasField("saver_def") and not had_variables:
+            raise ModelError("variables/variables.index is missing.")
+        # Copies, so that the rest of the graph's definition can be freed.
+        self.signatures: dict[str, Any] = deepcopy(dict(graph.signature_def))
         self._ends = {
             name: (self._find(definition.inputs), self._find(definition.outputs))
             for name, definition in self.signatures.items()

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 import jinja2
 
 from growthcast.model.errors import UsageError
-from growthcast.model.manifest import Manifest
+from growthcast.model.manifest import REPORT, Manifest
+from growthcast.model.published import PublishedModel
 from growthcast.model.repository import find_version, list_versions
 from growthcast.serving import tf_serving
 from growthcast.serving.config import config_text, name_models
@@ -26,7 +27,7 @@ def deploy(folder: Path, out: Path, *, gpu: bool, image: str | None, force: bool
     """Writes the files and a copy of the newest version into `out`, and gives their paths."""
     [name] = name_models([folder])
     version = find_version(folder)
-    Manifest.read(version)
+    PublishedModel(version).close()  # An image of a damaged version would never start.
     files = {out / file: text for file, text in render(name, gpu=gpu, image=image).items()}
     try:
         for path, text in files.items():
@@ -87,5 +88,7 @@ def _copy_version(version: Path, target: Path) -> Path:
     if number not in present:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".copying-", dir=target) as staging:
-            Path(shutil.copytree(version, Path(staging, version.name))).rename(copy)
+            # The report holds rows of the data, and images get passed around.
+            private = shutil.ignore_patterns(REPORT.name)
+            Path(shutil.copytree(version, Path(staging, version.name), ignore=private)).rename(copy)
     return copy

@@ -1,13 +1,15 @@
 """NumPy arrays in and out of `TensorProto` messages, in both of their encodings."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from google.protobuf.wrappers_pb2 import BytesValue
+from google.protobuf.wrappers_pb2 import UInt64Value
 from numpy.typing import NDArray
 
 from growthcast.model.dtypes import DTYPES, STRING, from_bytes, map_runs, to_bytes, type_number
+from growthcast.serving.protocol import TensorProto
 
 _TYPED_FIELDS = {
     1: "float_val",
@@ -21,31 +23,41 @@ _TYPED_FIELDS = {
 
 def encode(array: NDArray[Any], tensor: Any, *, typed: bool) -> None:
     """Fills `tensor`. Numbers go in their `typed` field, or else in `tensor_content`."""
-    tensor.dtype = kind = type_number(array.dtype)
-    shape = tensor.tensor_shape
-    shape.SetInParent()
-    for size in array.shape:
-        shape.dim.add().size = size
+    kind = type_number(array.dtype)
+    if typed and array.dtype.kind == "f":
+        tensor.MergeFromString(_before_floats(kind, array.shape) + array.tobytes())
+        return
+    tensor.MergeFromString(_header(kind, array.shape))
     if kind == STRING:
         tensor.string_val.extend(map_runs(to_bytes, array.ravel()).tolist())
-    elif not typed:
-        tensor.tensor_content = array.tobytes()
-    elif array.size > 16 and array.dtype.kind == "f":
-        # On the wire, packed floats are a bytes field under another tag, so one copy will do.
-        field = tensor.DESCRIPTOR.fields_by_name[_TYPED_FIELDS[kind]].number
-        packed = BytesValue(value=array.tobytes()).SerializeToString()
-        tensor.MergeFromString(bytes([field << 3 | 2]) + packed[1:])
-    else:
+    elif typed:
         getattr(tensor, _TYPED_FIELDS[kind]).extend(array.ravel().tolist())
+    else:
+        tensor.tensor_content = array.tobytes()
 
 
-def shape_of(tensor: Any) -> list[int]:
-    return [dimension.size for dimension in tensor.tensor_shape.dim]
+@lru_cache(256)
+def _header(kind: int, shape: tuple[int, ...]) -> bytes:
+    dimensions = [{"size": size} for size in shape]
+    return bytes(TensorProto(dtype=kind, tensor_shape={"dim": dimensions}).SerializeToString())
+
+
+@lru_cache(256)
+def _before_floats(kind: int, shape: tuple[int, ...]) -> bytes:
+    """On the wire, packed floats are a tag, a length, and then the array's own bytes."""
+    tag = TensorProto.DESCRIPTOR.fields_by_name[_TYPED_FIELDS[kind]].number << 3 | 2
+    length = UInt64Value(value=math.prod(shape) * DTYPES[kind].itemsize).SerializeToString()[1:]
+    return _header(kind, shape) + bytes([tag]) + (length or b"\0")
+
+
+def extent(tensor: Any) -> int:
+    """How many values the shape declares. An empty dimension does not hide a long one."""
+    return math.prod([max(dimension.size, 1) for dimension in tensor.tensor_shape.dim])
 
 
 def decode(tensor: Any) -> NDArray[Any]:
     """Reads `tensor` as TensorFlow does. Raises `ValueError` if it is malformed."""
-    kind, shape = tensor.dtype, shape_of(tensor)
+    kind, shape = tensor.dtype, [dimension.size for dimension in tensor.tensor_shape.dim]
     if kind not in DTYPES:
         raise ValueError(f"type {kind} is not a float, an integer, a boolean or a string")
     if shape and min(shape) < 0:

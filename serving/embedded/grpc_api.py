@@ -11,7 +11,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from growthcast.model.messages import POOL
-from growthcast.serving import protocol
+from growthcast.serving import protocol, tensors
 from growthcast.serving.embedded import limits
 from growthcast.serving.embedded.catalog import Catalog
 from growthcast.serving.embedded.metrics import Metrics
@@ -50,7 +50,7 @@ class GrpcApi:
         started, name = time.perf_counter(), request.model_spec.name
         try:
             servable = self._catalog.find(_spec(request))
-            if size <= limits.INLINE_BYTES:
+            if size <= limits.INLINE_BYTES and _declared_values(request) <= limits.INLINE_BYTES:
                 reply: bytes = servable.predict(request).SerializeToString()
             else:
                 reply = await asyncio.to_thread(
@@ -77,6 +77,12 @@ def _spec(request: Any) -> Any:
     if not request.HasField("model_spec"):
         raise RefusalError("Missing ModelSpec")
     return request.model_spec
+
+
+def _declared_values(request: Any) -> int:
+    """Padding lets a short request stand for long inputs."""
+    inputs = request.inputs
+    return sum([tensors.extent(inputs[alias]) for alias in inputs])
 
 
 def _handler(message: Any, answer: Callable[[Any, int], Awaitable[bytes]]) -> Any:

@@ -1,6 +1,5 @@
 """One loaded version of a model, and the rules of Predict."""
 
-import math
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -90,7 +89,7 @@ def _decode(alias: str, tensor: Any) -> NDArray[Any]:
     # A few bytes can declare a huge tensor, so its size is checked before it is built.
     if len(tensor.tensor_shape.dim) > limits.DIMENSIONS:
         raise RefusalError(f"Input {alias} has more than {limits.DIMENSIONS} dimensions.")
-    count = math.prod([max(size, 1) for size in tensors.shape_of(tensor)])
+    count = tensors.extent(tensor)
     texts = tensor.string_val
     padding = (count - len(texts)) * len(texts[-1]) if texts else 0
     if count > limits.GRPC_VALUES or padding > limits.GRPC_BYTES:

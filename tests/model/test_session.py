@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,12 @@ def test_a_missing_or_closed_model_is_a_model_error(saved, tmp_path):
         pass
     with pytest.raises(ModelError, match="closed"):
         session.run("scale", {"x": np.ones((1, 2))})
+
+
+def test_a_model_that_lost_its_variables_does_not_load(saved, tmp_path):
+    shutil.copy(saved / "saved_model.pb", tmp_path)
+    with pytest.raises(ModelError, match=r"variables\.index is missing"):
+        Session(tmp_path)
 
 
 def test_it_runs_quietly_without_importing_tensorflow(saved):

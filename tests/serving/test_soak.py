@@ -1,0 +1,83 @@
+"""Good and malformed requests in bulk. `SOAK_REQUESTS=100000` runs it at full length."""
+
+import json
+import os
+import random
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+
+import grpc
+import pytest
+from tensorflow_serving.apis.predict_pb2 import PredictResponse
+
+from .servers import PATIENCE, request, serve
+
+REQUESTS = int(os.environ.get("SOAK_REQUESTS", 6000))
+CALLERS = 4
+NEW_YEAR, DAY = 1_893_456_000, 86_400
+PATH = "/v1/models/disks:predict"
+
+
+def mangled(data, dice):
+    place = dice.randrange(len(data))
+    return data[:place] + dice.randbytes(dice.randrange(3)) + data[place + dice.randrange(1, 4) :]
+
+
+def call(server, count, seed):
+    """Of every ten requests, one is mangled, one names no model, and one has no such series."""
+    dice, outcomes = random.Random(seed), Counter()
+    predict = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
+    asked = request("disks", series=["slow"], time=[0.0])
+
+    def over_grpc(kind, series, time):
+        asked.model_spec.name = f"{seed}-{time}" if kind == "no model" else "disks"
+        asked.inputs["series"].string_val[0] = series.encode()
+        asked.inputs["time"].double_val[0] = time
+        data = asked.SerializeToString()
+        try:
+            reply = predict(mangled(data, dice) if kind == "mangled" else data, timeout=PATIENCE)
+        except grpc.RpcError as error:
+            assert error.code() != grpc.StatusCode.UNKNOWN, error.details()
+            return None
+        return PredictResponse.FromString(reply).outputs["value"].double_val
+
+    def over_rest(kind, series, time):
+        data = json.dumps({"inputs": {"series": [series], "time": [time]}}).encode()
+        path = f"/v1/models/{time}:predict" if kind == "no model" else PATH
+        http.request("POST", path, mangled(data, dice) if kind == "mangled" else data)
+        reply = http.getresponse()
+        assert reply.status < 500
+        return json.load(reply).get("outputs", {}).get("value")
+
+    with closing(HTTPConnection(server.rest.split("//")[1], timeout=PATIENCE)) as http:
+        for _ in range(count):
+            kind = dice.choice(["good"] * 7 + ["mangled", "no model", "no series"])
+            series = dice.randbytes(200).hex() if kind == "no series" else "slow"
+            days = dice.uniform(20, 100)
+            values = dice.choice([over_grpc, over_rest])(kind, series, NEW_YEAR + days * DAY)
+            if kind != "mangled":
+                expected = {"good": [1000 * 2 ** (days / 10)], "no series": [float("nan")]}
+                assert (values and list(values)) == pytest.approx(expected.get(kind), nan_ok=True)
+            outcomes[kind, values is None] += 1
+    return outcomes
+
+
+def test_memory_stays_flat_and_no_answer_is_wrong(repository):
+    def kilobytes_after(count, first_seed):
+        seeds = range(first_seed, first_seed + CALLERS)
+        with ThreadPoolExecutor(CALLERS) as callers:
+            outcomes = sum(
+                callers.map(lambda s: call(server, count // CALLERS, s), seeds), Counter()
+            )
+        assert outcomes["mangled", True] > count / 20
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)]))
+
+    with serve(repository / "disks", "--poll-seconds=1") as server:
+        warm = kilobytes_after(REQUESTS // 3, 0)
+        growth = kilobytes_after(REQUESTS - REQUESTS // 3, CALLERS) - warm
+        print(f"{REQUESTS:,} requests: {warm:,} kB when warm, then {growth:+,} kB")
+        assert growth < 1024
+        assert "Traceback" not in server.log
