@@ -66,6 +66,7 @@ def open_table(
     feature_names = tuple(map(find, features))
     wanted = Where({find(column): cell for column, cell in (where or {}).items()})
     given = (None if time is None else find(time), None if value is None else find(value))
+    time_name: str | None
     if isinstance(first, WideSheet):
         time_name, value_name = given = first.time, first.value
     else:

@@ -27,8 +27,8 @@ NO_VALUE = frozenset(
 
 # The letters are statistical offices' flags: break, estimate, provisional, revised.
 MARKS = (
-    r"(?: ?(?:\[[^\]]{1,20}\]|[*†‡§]|\([A-Za-z]{1,3}\.?\))"
-    r"|[¹²³⁴⁵⁶⁷⁸⁹⁰]| (?:b|e|p|r|be|bp|ep|bep|E|P|R)|[pr])+$"
+    r"([0-9])[epr]$|(?: ?(?:\[[^\]]{1,20}\]|[*†‡§¹²³⁴⁵⁶⁷⁸⁹⁰]|\((?:[a-fprsEFPR]|est\.?)\))"
+    r"| (?:b|e|p|r|be|bp|ep|bep|E|P|R)){1,4}$"
 )
 _MARKS = re.compile(MARKS)
 _LONGEST_DATUM = 80
@@ -38,13 +38,18 @@ def is_text(cells: Cells) -> bool:
     return cells.type in (pa.string(), pa.large_string())
 
 
+def is_numeric(cells: Cells) -> bool:
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
+    return any(is_kind(cells.type) for is_kind in kinds)
+
+
 def trimmed(cells: Cells) -> Cells:
     return pc.utf8_trim(cells, SPACES)
 
 
 def bare(cell: str) -> str:
     """The cell without footnote marks and flags."""
-    return _MARKS.sub("", cell) if len(cell) <= _LONGEST_DATUM else cell
+    return _MARKS.sub(r"\1", cell) if len(cell) <= _LONGEST_DATUM else cell
 
 
 def holds_no_value(cell: str) -> bool:

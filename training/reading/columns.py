@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Literal, TypeAlias
 
-import pyarrow as pa
-
 from growthcast.model.errors import DataError, UsageError
-from growthcast.training.reading.cells import bare, holds_no_value, shown
+from growthcast.training.reading.cells import bare, holds_no_value, is_numeric, shown
 from growthcast.training.reading.dates import date_fields, is_dated
 from growthcast.training.reading.names import listed, typed
 from growthcast.training.reading.numbers import unit_of
@@ -22,6 +20,7 @@ _TIME_WORDS = frozenset(
 ) | {"period", "step", "t", "ts", "ds", "x", "jahr", "datum", "année", "año", "fecha"}
 _CODE_WORDS = frozenset(["id", "code", "fips", "zip", "index", "unnamed", "#"])
 _YEAR = re.compile(r"(1[5-9]|2[01])[0-9]{2}([.,][0-9]+)?").fullmatch
+_NUMBER_KINDS: dict[str | None, Kind] = {None: "text", "": "number"}
 _CELLS_JUDGED = 60
 
 
@@ -30,7 +29,7 @@ def kind_of(sheet: Sheet, name: str) -> Kind:
     cells = sheet.head(name)
     if is_dated(cells):
         return "date"
-    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+    if is_numeric(cells):
         return "number" if cells.null_count < len(cells) or not sheet.whole else "empty"
     sample = sheet.sample(name)
     spread = sample[:: len(sample) // _CELLS_JUDGED + 1]
@@ -41,9 +40,6 @@ def kind_of(sheet: Sheet, name: str) -> Kind:
     ]
     order: list[Kind] = ["date", "number", "measure", "text"]
     return max(order, key=kinds.count) if kinds else "empty"
-
-
-_NUMBER_KINDS: dict[str | None, Kind] = {None: "text", "": "number"}
 
 
 def words_in(name: str) -> list[str]:
@@ -62,7 +58,7 @@ def choose(
     """The time and the value. A `timeless` fit has features, and a time only if one is given."""
     if value is not None and (time is not None or timeless):
         return time, value
-    kind = cache(lambda name: kind_of(sheet, name))
+    kind = cache(partial(kind_of, sheet))
     free = [name for name in sheet.names if name not in (*taken, time, value)]
     if not len(sheet.head(sheet.names[0])):
         raise DataError(f"There are no rows below the header of {sheet.label}.")
@@ -79,37 +75,33 @@ def choose(
             f"Its columns are {listed(sheet.names)}"
             f"{': ' + ', '.join(examples[:4]) if examples else ''}."
         )
-    for is_unlikely in (
-        lambda name: kind(name) == "number" and _is_code(sheet, name),
-        lambda name: len(set(sheet.sample(name))) == 1 and sheet.whole,
-        lambda name: kind(name) == "measure",
-    ):
-        likely = [name for name in usable if not is_unlikely(name)]
+    for is_unlikely in (_is_code, _is_constant, _has_units):
+        likely = [name for name in usable if not is_unlikely(sheet, name)]
         usable = likely if len(likely) >= needed else usable
 
-    times = [time]
+    times = [time] if time else []
     if time is None and not timeless:
-        times = [*_times(sheet, usable, needed, [n for n in usable if kind(n) == "date"])]
-    rest = [name for name in usable if name != times[0]]
+        times = _times(sheet, usable, needed, [name for name in usable if kind(name) == "date"])
+    rest = [name for name in usable if name not in times[:1]]
     values = [value] if value else [name for name in rest if kind(name) != "date"] or rest
     if len(values) > 1:
         values = [name for name in values if folded(name) in ("value", "y")] or values
     if len(times) > 1 or len(values) > 1:
         doubts = [
-            f"the {role} could be {listed(names).replace(' and ', ' or ')}"  # type: ignore[arg-type]
+            f"the {role} could be {listed(names, 'or')}"
             for role, names in (("time", times), ("value", values))
             if len(names) > 1
         ]
-        options = [typed("--time", times[0], sheet.names)] if times[0] else []
+        options = [typed("--time", name, sheet.names) for name in times[:1]]
         options.append(typed("--value", values[-1], sheet.names))
         raise UsageError(
             f"In {sheet.label}, {', and '.join(doubts)}. The columns are {listed(sheet.names)}. "
             f"Choose, for example: {' '.join(options)}"
         )
-    return times[0], values[0]
+    return next(iter(times), None), values[0]
 
 
-def _times(sheet: Sheet, usable: Sequence[str], needed: int, dates: Sequence[str]) -> Sequence[str]:
+def _times(sheet: Sheet, usable: Sequence[str], needed: int, dates: Sequence[str]) -> list[str]:
     """The columns with the best claim to be the time."""
 
     def claim(name: str) -> int:
@@ -123,6 +115,14 @@ def _times(sheet: Sheet, usable: Sequence[str], needed: int, dates: Sequence[str
         # Time comes first, unless only the second column holds years and others stand beside them.
         return [max(usable, key=claims.__getitem__) if len(sheet.names) > 2 else usable[0]]
     return [name for name in usable if claims[name] == best]
+
+
+def _is_constant(sheet: Sheet, name: str) -> bool:
+    return sheet.whole and len(set(sheet.sample(name))) == 1 == len(sheet.head(name).unique())
+
+
+def _has_units(sheet: Sheet, name: str) -> bool:
+    return kind_of(sheet, name) == "measure"
 
 
 def _is_code(sheet: Sheet, name: str) -> bool:

@@ -1,8 +1,7 @@
 """Dates as people write them, as Unix seconds. A month or a quarter stands for its first day."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -77,7 +76,7 @@ def period(cell: str, *, day_first: bool | None = None) -> tuple[float, float] |
     """The first second that a date covers and the first after it; the same twice for a moment."""
     fields = date_fields(cell)
     if fields is None:
-        return (_period({"year": cell}) if re.fullmatch("[1-9][0-9]{3}", cell) else None) or None
+        return _period({"year": bare(cell)}) if re.fullmatch("[12][0-9]{3}", bare(cell)) else None
     if "first" in fields:
         first, second = fields["first"], fields["second"]
         if day_first is None and first.lstrip("0") != second.lstrip("0"):
@@ -133,7 +132,7 @@ class DateReader:
     day_first: bool | None = None
     date_format: str | None = None
     """For `strptime`, or "excel" or "unix" for dates that are written as `numbers`."""
-    numbers: Callable[[Cells], Floats] = NumberReader()
+    numbers: NumberReader = field(default_factory=NumberReader)
 
     def __call__(self, cells: Cells) -> Floats:
         """NaN for an empty cell, and infinity for one that cannot be read."""
@@ -156,7 +155,7 @@ class DateReader:
 
     def read(self, cell: str) -> float:
         if self.date_format is None:
-            if span := period(bare(cell), day_first=self.day_first):
+            if span := period(cell, day_first=self.day_first):
                 return span[0]
         else:
             try:

@@ -55,7 +55,7 @@ class DelimitedSheet(Sheet):
         blocks = islice(self._source.blocks(self._encoding, quoted=True), 1, None)
         for batch, notes in in_parallel(parse, blocks):
             self.progress = self._source.progress
-            self.notes += [note for note in notes if note[:30] not in [n[:30] for n in self.notes]]
+            self.notes += notes
             yield batch
 
     def _tidy(self, block: bytes, names: Collection[str], plain: Collection[str]) -> Batch | None:
@@ -67,8 +67,12 @@ class DelimitedSheet(Sheet):
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),
-                pa.csv.ReadOptions(False, len(block) + 1, column_names=self.names),
-                pa.csv.ParseOptions(self._delimiter[0], False if spaced else '"'),
+                pa.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=self.names
+                ),
+                pa.csv.ParseOptions(
+                    delimiter=self._delimiter[0], quote_char=False if spaced else '"'
+                ),
                 pa.csv.ConvertOptions(
                     column_types=types, include_columns=list(names), null_values=_NULLS
                 ),

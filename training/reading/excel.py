@@ -15,6 +15,7 @@ from growthcast.training.reading.names import listed, nearest
 from growthcast.training.reading.sheet import Sheet, check_size, folded
 from growthcast.training.reading.source import Source
 
+_FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^<>]{0,150}(?<!/)>""")
 _ERROR_CELL = re.compile(rb't="e"[^>]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]{1,20})<')
 
 
@@ -74,22 +75,21 @@ def _inspect(stream: IO[bytes], label: str) -> set[str]:
                 f"A workbook may unpack to {MAX_WORKBOOK_BYTES // MIB} MiB, but {label} unpacks "
                 f"to {size // MIB:,} MiB. Save the table as CSV or Parquet, which stream."
             )
-        rows = 0
-        columns = 1
+        cells = 0
         for member in archive.infolist():
             # Reading a member to its end also proves its stated size.
             with archive.open(member) as part:
-                text, last_row = b"", 0
+                text, rows, columns = b"", 0, 0
                 while piece := part.read(MIB):
                     text = text[-200:] + piece
-                    # calamine fills the whole rectangle between its cells, however few they are.
-                    letters = set(re.findall(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})[0-9]""", text))
-                    numbers = set(re.findall(rb"""\sr\s*=\s*["'][A-Za-z]*([0-9]{1,12})""", text))
-                    columns = max([columns, *map(_column_number, letters)])
-                    last_row = max([last_row, *map(int, numbers)])
-                    check_size(label, rows + last_row, columns)
                     errors.update(e.decode(errors="replace") for e in _ERROR_CELL.findall(text))
-                rows += last_row
+                    if places := _FILLED_CELL.findall(text):
+                        letters, numbers = map(set, zip(*places, strict=True))
+                        columns = max(columns, *map(_column_number, letters))
+                        rows = max(rows, *map(int, numbers))
+                        # calamine fills the rectangle around its cells, however few they are.
+                        check_size(label, rows + cells // columns, columns)
+                cells += rows * columns
     return errors
 
 

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from growthcast.model.errors import DataError, UsageError
+from growthcast.training.reading.cells import as_text
 from growthcast.training.reading.delimited import DelimitedSheet
 from growthcast.training.reading.frames import ParquetSheet, read_frame
 from growthcast.training.reading.layout import time_headings
@@ -26,11 +29,12 @@ class Files:
 
     def __init__(self, source: Any, sheet: str | None, named: Collection[str | int]) -> None:
         """`named` are the columns that were asked for as time, value or features."""
-        single = isinstance(source, str | os.PathLike) or hasattr(source, "iloc")
-        self._sources = [source] if single else list(source) if isinstance(source, Sequence) else []
+        single = _is_path(source) or hasattr(source, "iloc")
+        several = isinstance(source, Sequence | Iterator)
+        self._sources = [source] if single else list(source) if several else []
         if not self._sources or not (single or all(map(_is_path, self._sources))):
             raise UsageError(f"Give a path, several paths or a DataFrame, not {source!r:.60}.")
-        if not single and len({os.path.realpath(path) for path in source}) < len(source):
+        if not single and len(set(map(os.path.realpath, self._sources))) < len(self):
             raise UsageError("A file is named twice, so its rows would count twice. Name it once.")
         self._sheet_name, self._named = sheet, named
         self._open: dict[int, Sheet] = {}
@@ -75,12 +79,17 @@ class Files:
 
     def _short(self, label: str) -> str:
         """Without the folder that the files share."""
-        folder = os.path.commonprefix([os.fspath(path) for path in self._sources])
-        return os.fsencode(label[folder.rfind(os.sep) + 1 :]).decode(errors="replace")
+        return as_text(os.path.relpath(label, self._folder))
+
+    @cached_property
+    def _folder(self) -> str:
+        return os.path.commonpath([Path(path).absolute().parent for path in self._sources])
 
     def _read(self, source: Any) -> Sheet:
-        sheet = _read_file(Source(source), self._sheet_name) if _is_path(source) else None
-        sheet = sheet or read_frame(source)
+        if _is_path(source):
+            sheet = _read_file(Source(source), self._sheet_name)
+        else:
+            sheet = read_frame(source)
         if not sheet.names:
             raise DataError(f"There is no table in {sheet.label}: it is empty.")
         melted = {"year", "date", "value"} - set(map(folded, sheet.names))

@@ -13,6 +13,7 @@ from growthcast.model.arrays import Bools
 from growthcast.model.errors import UsageError
 from growthcast.training.reading.cells import as_names, as_text, from_values, shown
 from growthcast.training.reading.dates import DateReader, period
+from growthcast.training.reading.names import listed, nearest
 from growthcast.training.reading.numbers import is_plain
 from growthcast.training.reading.series import group
 from growthcast.training.reading.sheet import Batch, folded, length
@@ -23,7 +24,9 @@ class Where:
 
     def __init__(self, wanted: Mapping[str, Any]) -> None:
         self.columns = list(wanted)
-        self._wanted = {}
+        self._wanted: dict[str, set[object]] = {}
+        self._seen: dict[str, dict[str, None]] = {name: {} for name in wanted}
+        self._unmatched = dict(wanted)
         for name, given in wanted.items():
             values = given if isinstance(given, list | tuple | set | range) else [given]
             self._wanted[name] = {_key(as_names(from_values([v]))[0].as_py()) for v in values}
@@ -33,8 +36,24 @@ class Where:
         for name, wanted in self._wanted.items():
             codes, firsts = group([batch[name]])
             cells = as_names(batch[name].take(firsts)).to_pylist()
-            keep &= np.array([_key(cell) in wanted for cell in cells])[codes]
+            matches = np.array([_key(cell) in wanted for cell in cells])
+            keep &= matches[codes]
+            if matches.any():
+                self._unmatched.pop(name, None)
+            elif len(self._seen[name]) < 1000:
+                self._seen[name] |= dict.fromkeys(cells[:1000])
         return keep
+
+    def fixes(self, name: str) -> bool:
+        return len(self._wanted.get(name, ())) == 1
+
+    def check_matched(self) -> None:
+        for name, given in self._unmatched.items():
+            seen = list(self._seen[name])
+            raise UsageError(
+                f"No row has {shown(given)} in {shown(name)}.{nearest(given, seen)} "
+                f"It holds values such as {listed(seen[:5])}."
+            )
 
     def apply(self, batch: Batch) -> Batch:
         if not self.columns:

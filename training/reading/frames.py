@@ -19,10 +19,10 @@ def read_frame(frame: Any) -> Sheet:
     frame = frame.to_frame() if frame.ndim == 1 else frame
     index = frame.index
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    if index.nlevels == 1 and frame.shape[1] > 1 and index.name is None:
-        levels = levels if index.dtype.kind not in "iu" else []
-    elif type(index).__name__ == "RangeIndex" and index.name is None:
-        levels = []
+    if index.names == [None]:
+        dated = index.inferred_type in ("datetime64", "datetime", "date", "period")
+        the_only_time = frame.shape[1] == 1 and type(index).__name__ != "RangeIndex"
+        levels = levels if dated or the_only_time else []
     names = [level.name or "index" for level in levels] + list(frame.columns)
 
     def column(at: int) -> Cells:
@@ -33,7 +33,8 @@ def read_frame(frame: Any) -> Sheet:
 
 def _cells(column: Any) -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
-        return pa.array(column.to_numpy())
+        native = np.float64 if column.dtype.kind == "f" else column.dtype.newbyteorder("=")
+        return pa.array(np.ascontiguousarray(column.to_numpy(), native))
     if column.dtype.name.startswith("period"):
         return pa.array(column.array.to_timestamp().to_numpy())
     return _simple(from_values(column))
@@ -43,6 +44,8 @@ def _simple(cells: Cells) -> Cells:
     """One array, in which a duration is a number of seconds."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if pa.types.is_string_view(cells.type):
+        return cells.cast(pa.large_string())
     if pa.types.is_duration(cells.type):
         return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     return cells

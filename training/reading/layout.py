@@ -19,7 +19,7 @@ _YEAR = re.compile(r"[12][0-9]{3}").fullmatch
 _LABEL = re.compile(
     r"(?i)(grand |sub)?totals?\b|(sum|average|mean|notes?|sources?)\b|[^0-9:]{1,30}:( |$)|[*†©]"
 ).match
-_UNITS = re.compile(r"[(\[].*[)\]]|(?i:units?)").fullmatch
+_UNITS = re.compile(r"[(\[].*[)\]]|(?i:units?)|-+").fullmatch
 
 
 @lru_cache(maxsize=4096)
@@ -69,9 +69,8 @@ class Layout:
         votes = Counter(reversed(shapes))
         data = max(votes, key=lambda shape: votes[shape] * len(shape), default=frozenset())
         if not data:
-            start = next((at for at, row in enumerate(rows) if _filled(row)), None)
-            header = [] if start is None else rows[start]
-            return cls(header, (start or 0) + 1, len(header), data)
+            start, top = next(((at, r) for at, r in enumerate(rows) if _filled(r)), (0, []))
+            return cls(top, start + 1, len(top), data)
 
         typical = [row for row, shape in zip(sample, shapes, strict=True) if shape == data]
         width = Counter(map(len, typical)).most_common(1)[0][0]
@@ -81,16 +80,19 @@ class Layout:
             if shape >= data and not (spaced and len(sample[at]) != width)
         )
         headers = {
-            at: header
+            at: names
             for at in range(full + 1)
-            if (header := _as_header(sample[at], data, width, spaced))
+            if (names := _as_header(sample[at], data, width, spaced))
         }
+        header: Row | None
         if headers:
             # Of the last few, not a row of group names above nor a row of units below.
             near = [at for at in headers if at > max(headers) - 3]
             chosen = max(near, key=lambda at: (*_merit(headers[at], width), at))
             start = chosen + 1 if chosen == full else max(set(near) - {full}) + 1
             header, width = headers[chosen], len(headers[chosen])
+            if start < full and any(map(_UNITS, _filled(sample[start]))):
+                start += not data_in(sample[start])
         else:
             chosen, header = -1, None
             start = next(at for at in range(full + 1) if at == full or _could_be(sample[at], data))
@@ -122,11 +124,9 @@ class Layout:
         found, label = data_in(row) & self.data, _filled(row)[0]
         if not self.data or found == self.data:
             return False
-        return (
-            bool(_LABEL(label))
-            or (not data_in(row) and len(_filled(row)) < self.width)
-            or (not found and len(row) != self.width)
-        )
+        # A full row of single words is a damaged row, which must not pass for a note.
+        prose = len(_filled(row)) != self.width or label.count(" ") > 1
+        return bool(_LABEL(label)) or (prose and not found and not holds_no_value(label))
 
 
 def _is_hashed(row: Row) -> bool:

@@ -13,12 +13,11 @@ _MOST_LISTED = 20
 
 def find_column(wanted: str | int, names: Sequence[str], label: str) -> str:
     """By name, in any case and padding, or else by number from 1."""
-    if not isinstance(wanted, int) or not 1 <= wanted <= len(names):
-        if str(wanted) in names:
-            return str(wanted)
-        matches = [name for name in names if folded(name) == folded(wanted)]
-        if len(matches) == 1:
-            return matches[0]
+    if str(wanted) in names:
+        return str(wanted)
+    matches = [name for name in names if folded(name) == folded(wanted)]
+    if len(matches) == 1:
+        return matches[0]
     number = str(wanted).strip()
     if number.isdecimal() and len(number) < 10 and 1 <= int(number) <= len(names):
         return names[int(number) - 1]
@@ -35,11 +34,11 @@ def nearest(wanted: object, names: Sequence[str]) -> str:
     return f" Did you mean {shown(known[close[0]])}?" if close else ""
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], joint: str = "and") -> str:
     words = [shown(name) for name in names[:_MOST_LISTED]]
     if len(names) > _MOST_LISTED:
         words.append(f"{len(names) - _MOST_LISTED:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
+    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "none"
 
 
 def typed(option: str, name: str, names: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,9 +18,11 @@ from growthcast.training.reading.cells import (
     Cells,
     as_names,
     bare,
+    is_numeric,
     is_text,
 )
 
+_LONGEST = 400
 _GAPS = " \u2009\u202f'\u2019"
 _MINUS = "-\u2212\u2013"
 _ROUGHLY = r"(?:[~≈]|ca\.?|cca\.?|c\.|approx\.?|about) ?"
@@ -31,11 +33,9 @@ _IS_CURRENCY = re.compile(_CURRENCY).fullmatch
 
 def _pattern(decimal: str) -> str:
     point, group = re.escape(decimal), f"[{_GAPS}{',' if decimal == '.' else '.'}]"
-    # Groups are of three digits, or of two and then three as in India.
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})*|(?:,[0-9]{{2}})+){group}[0-9]{{3}}"
+    lakhs = "(?:,[0-9]{2})*" if decimal == "." else ""  # India writes 12,34,567.
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})*|{lakhs}){group}[0-9]{{3}}"
     digits = rf"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
-    if decimal == ",":
-        digits = digits.replace("|(?:,[0-9]{2})+", "")
     return (
         rf"^(?P<roughly>{_ROUGHLY})?(?P<sign>[{_MINUS}+])?(?:(?P<currency>{_CURRENCY}) ?)?"
         rf"(?P<inner_sign>[{_MINUS}])?(?P<digits>{digits})(?: ?(?P<unit>{_UNIT}))?$"
@@ -44,7 +44,7 @@ def _pattern(decimal: str) -> str:
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
 _MATCH = {decimal: re.compile(pattern).match for decimal, pattern in _PATTERNS.items()}
-_PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
 
 
 def is_plain(cell: str) -> bool:
@@ -53,6 +53,8 @@ def is_plain(cell: str) -> bool:
 
 def unit_of(cell: str) -> str | None:
     """The word after a number, "" if it has none but a currency, and None if it is no number."""
+    if len(cell) > _LONGEST:
+        return None
     if _PLAIN(cell):
         return ""
     match = _MATCH["."](bare(cell)) or _MATCH[","](bare(cell))
@@ -74,7 +76,7 @@ def decimal_marks(cells: Sequence[str]) -> tuple[str | None, str | None]:
     return (votes.most_common(1)[0][0] if votes else None), doubtful
 
 
-@dataclass(eq=False)
+@dataclass
 class NumberReader:
     """Reads a column that has one decimal mark and one unit, so that 2 GB never follows 1 TB."""
 
@@ -82,8 +84,8 @@ class NumberReader:
     unit: str = ""
     plain: bool = True
     """Whether the cells so far are as a program would write them."""
-    on_marks: Callable[[str], None] = lambda cell: None
-    """Hears of a cell whose footnote mark or flag was ignored."""
+    marked: str | None = None
+    """The first cell whose footnote mark or flag was ignored."""
 
     @classmethod
     def like(cls, sample: Sequence[str], decimal: str) -> "NumberReader":
@@ -92,24 +94,25 @@ class NumberReader:
         units[""] += sum(map(is_plain, sample))
         # Accountants put the currency on the first row alone.
         currency = next(filter(_IS_CURRENCY, units), None)
-        plain = decimal == "." and all(_PLAIN(c) or c.lower() in NO_VALUE for c in sample)
+        plain = all(_PLAIN(c.replace(decimal, ".")) or c.lower() in NO_VALUE for c in sample)
         return cls(decimal, currency or units.most_common(1)[0][0], plain)
 
     def __call__(self, cells: Cells) -> Floats:
         """NaN for an empty cell, and infinity for one that cannot be read."""
-        kind = cells.type
-        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        if is_numeric(cells):
             return _floats(cells)
         if is_text(cells) and self.plain:
+            # Swapping the marks makes the cast refuse a thousands point.
+            text = cells if self.decimal == "." else _swapped(cells)
             try:
-                cells[:100].cast(pa.float64())  # A cast that fails is slow, so fail on few.
-                return _floats(cells)
+                _floats(text[:100])  # A cast that fails is slow, so fail on few.
+                return _floats(text)
             except pa.ArrowInvalid:
                 pass
         return self._written(as_names(cells))
 
     def _written(self, text: Cells) -> Floats:
-        unmarked = pc.replace_substring_regex(text, MARKS, "")
+        unmarked = pc.replace_substring_regex(text, MARKS, r"\1")
         parts = pc.extract_regex(unmarked, _PATTERNS[self.decimal])
         roughly, sign, currency, inner_sign, digits, unit = parts.flatten()
         units = pc.binary_join_element_wise(currency, unit, "")
@@ -120,18 +123,23 @@ class NumberReader:
         digits = pc.replace_substring_regex(digits, f"[^-+eE0-9{self.decimal}]", "")
         numbers = _floats(pc.replace_substring(digits, ",", "."))
         numbers = np.where(_true(pc.is_in(signs, pa.array(list(_MINUS)))), -numbers, numbers)
-        numbers[~_true(readable)] = UNREADABLE
+        powers_of_ten = pc.match_substring_regex(text, "^10[¹²³⁴⁵⁶⁷⁸⁹⁰]")
+        numbers[~_true(readable) | _true(powers_of_ten)] = UNREADABLE
         numbers[_true(pc.is_in(pc.utf8_lower(unmarked), pa.array(NO_VALUE)))] = EMPTY
 
         marked = _true(pc.or_(pc.not_equal(text, unmarked), pc.not_equal(roughly, "")))
         for index in np.flatnonzero(marked & np.isfinite(numbers))[:1]:
-            self.on_marks(text[index].as_py())
+            self.marked = self.marked or text[index].as_py()
         return numbers
 
 
 def _floats(cells: Cells) -> Floats:
     numbers: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return numbers
+
+
+def _swapped(text: Cells) -> Cells:
+    return pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".")
 
 
 def _true(answers: Cells) -> Cells:

@@ -14,23 +14,25 @@ import pyarrow.compute as pc
 from growthcast.model.arrays import Ints
 from growthcast.model.errors import UsageError
 from growthcast.training.reading.cells import Cells, as_names
-from growthcast.training.reading.columns import is_named_as_time, kind_of
+from growthcast.training.reading.columns import kind_of
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.filters import Where
 from growthcast.training.reading.names import listed, typed
 from growthcast.training.reading.series import group
-from growthcast.training.reading.sheet import Batch, Sheet, length
+from growthcast.training.reading.sheet import Batch, Sheet, folded, length
 from growthcast.training.reading.wide import WideSheet
 
 _ENOUGH_ROWS, _MOST_ROWS, _FILES_SAMPLED, _MOST_KEYS = 300_000, 5_000_000, 8, 30
 _REPEATS_ALLOWED = 0.1
+_PARTS_OF_A_DATE = {"quarter", "month", "week", "weekday", "day", "time", "hour", "minute"}
 
 
 def find_series(files: Files, time: str, used: Sequence[str], where: Where) -> tuple[str, ...]:
     first = files.first
-    if isinstance(first, WideSheet) and len(files) == 1 and not where.columns:
+    if isinstance(first, WideSheet) and len(files) == 1 and first.whole and not where.columns:
         return _row_labels(first)
-    free = [name for name in first.names if name not in used and not is_named_as_time(name)]
+    free = [name for name in first.names if name not in used and not where.fixes(name)]
+    free = [name for name in free if folded(name) not in _PARTS_OF_A_DATE]
     kinds = {name: kind_of(first, name) for name in free}
     text = [name for name in free if kinds[name] in ("text", "measure")]
     codes = [name for name in free if kinds[name] == "number" and _may_be_key(first, name)]
@@ -62,9 +64,9 @@ def find_series(files: Files, time: str, used: Sequence[str], where: Where) -> t
     for name in (name for name in keys if name in text and not _has_blanks(sample[name])):
         if not _repeats(groups[name], times) and _in_groups_of(3, groups[name]) >= 0.9:
             raise UsageError(
-                f"{listed([name])} splits the rows into groups, but they have few times in common, "
-                f"so they may or may not be separate series. Say {typed('--by', name, files.names)} "
-                "to fit each, or --by none to fit all the rows as one."
+                f"{listed([name])} splits the rows into groups with few times in common, which "
+                f"may or may not be separate series. Say {typed('--by', name, files.names)} to fit "
+                "each, or --by none to fit all the rows as one."
             )
     return ()
 
@@ -112,6 +114,11 @@ def _row_labels(sheet: WideSheet) -> tuple[str, ...]:
         return len(group([labels[name] for name in names])[1]) if names else 1
 
     most = count(by)
+    if not by and len(sheet.head(sheet.time)) > len(sheet.head(sheet.time).unique()):
+        raise UsageError(
+            f"{sheet.label} has a series in each row, but no column that names them. "
+            "Add one, or say --by none to fit all the rows as one."
+        )
     for name in reversed(by.copy()):
         if count([other for other in by if other != name]) == most:
             by.remove(name)

@@ -1,6 +1,7 @@
 """The `Table` that `open_table` returns: turns batches of cells into chunks of finite numbers."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,8 +21,6 @@ from growthcast.training.reading.styles import number_reader
 from growthcast.training.table import Chunk
 
 Readers = dict[str, NumberReader | DateReader]
-
-_MOST_FILES_NOTED = 3
 
 
 @dataclass
@@ -48,7 +47,7 @@ class Reader:
         self._starts: list[int] = []
         self._places: list[Callable[[int], str]] = []
         self._first_readers = self._readers(self.files.first)
-        self._take_notes(self.files.first)
+        self._take_notes(self.files.first, {})
 
     @property
     def series(self) -> Sequence[str]:
@@ -74,12 +73,22 @@ class Reader:
                 self.progress = (done + sheet.progress) / len(self.share)
                 if chunk:
                     yield chunk
-            if done < _MOST_FILES_NOTED or any(n.startswith("Ignored") for n in sheet.notes):
-                self._take_notes(sheet)
+            self._take_notes(sheet, readers)
         self.progress = 1.0
+        if start and len(self.share) == len(self.files):
+            self.where.check_matched()
 
-    def _take_notes(self, sheet: Sheet) -> None:
-        self.notes += [note for note in dict.fromkeys(sheet.notes) if note not in self.notes]
+    def _take_notes(self, sheet: Sheet, readers: Readers) -> None:
+        """Keeps one example of each kind, however many files and blocks give one."""
+        marks = [
+            f"Ignored marks beside the numbers in {shown(name)}, such as {shown(reader.marked)}."
+            for name, reader in readers.items()
+            if isinstance(reader, NumberReader) and reader.marked
+        ]
+        for note in sheet.notes + marks:
+            kind = re.split(", such as |, from ", note)[0]
+            if not any(known.startswith(kind) for known in self.notes):
+                self.notes.append(note)
 
     def _readers(self, sheet: Sheet) -> Readers:
         """Each file may write its numbers in its own way."""
@@ -137,7 +146,13 @@ class Reader:
                 rule += f" with the {'day' if reader.day_first else 'month'} first"
             advice = "Correct that cell, or give the form with --date-format, as in '%b-%y'"
         else:
-            rule = f"numbers in {reader.unit}" if reader.unit else "finite numbers"
+            rule = (
+                f"numbers in {reader.unit}"
+                if reader.unit
+                else "finite numbers"
+                if cell.endswith("inf")
+                else "numbers"
+            )
             if name == self.time and (unit_of(cell) is None or date_fields(cell)):
                 advice = "Correct that cell, or if these are dates give --date-format"
             elif unit_of(cell) == "" and ("," in cell or reader.decimal == ","):
@@ -152,7 +167,7 @@ class Reader:
 
 
 def _reads_plainly(reader: NumberReader | DateReader) -> bool:
-    return isinstance(reader, NumberReader) and reader.plain
+    return isinstance(reader, NumberReader) and reader.plain and reader.decimal == "."
 
 
 def _all_finite(column: Floats) -> bool:

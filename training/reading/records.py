@@ -8,7 +8,7 @@ from typing import Any
 
 from growthcast.model.errors import DataError
 from growthcast.training.reading.cells import Cells, from_values, shown
-from growthcast.training.reading.limits import MAX_JSON_BYTES, MAX_JSON_DEPTH, MIB
+from growthcast.training.reading.limits import MAX_JSON_BYTES, MAX_JSON_DEPTH, MAX_JSON_KEY, MIB
 from growthcast.training.reading.sheet import Batch, Sheet, check_size
 from growthcast.training.reading.source import Source
 
@@ -17,7 +17,7 @@ _JSON_LINES = re.compile(r"\s*(?:\{[^\r\n]*\}|\[[^\r\n]*\])[ \t]*[\r\n]\s*[\[{]"
 
 
 def is_json(start: str) -> bool:
-    return bool(_JSON(start))
+    return bool(_JSON(start[:1000]))
 
 
 def read_json(source: Source, encoding: str, start: str) -> Sheet:
@@ -90,7 +90,7 @@ def _records_in(document: Any, label: str, depth: int = 1) -> list[Any]:
     parts = {key: part for key, part in document.items() if part and isinstance(part, list | dict)}
     tables = [p for p in parts.values() if isinstance(p, list) and isinstance(p[0], list | dict)]
     if len(tables) == 1 or (not tables and len(parts) == 1):
-        return _records_in((tables or [*parts.values()])[0], label, depth + 1)
+        return _records_in(next(iter(tables or parts.values())), label, depth + 1)
     lengths = {len(part) for part in parts.values() if isinstance(part, list)}
     if tables or len(lengths) > 1 or not parts:
         raise DataError(
@@ -118,9 +118,11 @@ def _flat(record: Any, label: str, depth: int = 1) -> dict[str, Any]:
         record = {f"column {number}": cell for number, cell in enumerate(record, 1)}
     if not isinstance(record, dict):
         raise DataError(f"Every row of {label} must be an object, but one is {shown(record)}.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, cell in record.items():
         if isinstance(cell, dict):
+            if len(key) > MAX_JSON_KEY:
+                raise DataError(f"A key may have {MAX_JSON_KEY:,} characters, unlike {shown(key)}.")
             flat |= {f"{key}.{inner}": v for inner, v in _flat(cell, label, depth + 1).items()}
         else:
             flat[key] = "[...]" if isinstance(cell, list) else cell

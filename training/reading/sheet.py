@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
+import pyarrow.compute as pc
+
 from growthcast.model.errors import DataError
-from growthcast.training.reading.cells import SPACES, Cells, as_names
+from growthcast.training.reading.cells import SPACES, Cells, as_names, as_text
 from growthcast.training.reading.limits import MAX_CELLS, MAX_COLUMNS
 
 Batch: TypeAlias = dict[str, Cells]
@@ -45,9 +47,7 @@ class Sheet:
         """Some of a column's cells, as text: the first that are not blank."""
         if name not in self._samples:
             cells = as_names(self.head(name)[: 20 * _SAMPLE_ROWS])
-            self._samples[name] = cells.filter(cells.to_numpy(False) != "")[
-                :_SAMPLE_ROWS
-            ].to_pylist()
+            self._samples[name] = cells.filter(pc.not_equal(cells, ""))[:_SAMPLE_ROWS].to_pylist()
         return self._samples[name]
 
     def batches(self, names: Collection[str], plain: Collection[str] = ()) -> Iterator[Batch]:
@@ -83,7 +83,10 @@ def _row_of(label: str, row: int) -> str:
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """Calls a column with no name by its number, and adds the number to a repeated name."""
-    tidy = [unicodedata.normalize("NFC", " ".join(name.strip(SPACES).split())) for name in names]
+    tidy = [
+        unicodedata.normalize("NFC", " ".join(as_text(name).strip(SPACES).split()))
+        for name in names
+    ]
     tidy = [name or f"column {number}" for number, name in enumerate(tidy, 1)]
     while len(counts := Counter(tidy)) < len(tidy):
         tidy = [

@@ -18,9 +18,9 @@ from charset_normalizer import from_bytes
 from growthcast.model.errors import DataError
 from growthcast.training.reading.limits import MAX_LINE_BYTES, MIB
 
-_FIRST_BLOCK, _BLOCK, _LAST_BLOCK = 2**17, 2 * MIB, 2**14
+_FIRST_BLOCK, _BLOCK, _LAST_BLOCK = 2**17, MAX_LINE_BYTES, 2**14
 _FEWEST_FIRST_LINES = 50
-# With more to choose from, short files in these encodings are mistaken for others.
+# In order of preference. With more to choose from, short files are often misread.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
@@ -78,10 +78,10 @@ class Source:
             start = start[: max(start.rfind(b"\n"), start.rfind(b","), 0)]
         if start.isascii():
             return "utf_8"
-        found = from_bytes(start, cp_isolation=_ENCODINGS, threshold=100).best()
-        if found is None:
+        fitting = {m.encoding for m in from_bytes(start, cp_isolation=_ENCODINGS, threshold=100)}
+        if not fitting:
             raise DataError(f"{self.label} is not in a known encoding. Save it as UTF-8.")
-        return found.encoding
+        return min(fitting, key=_ENCODINGS.index)
 
     def utf8(self, encoding: str) -> Iterator[bytes]:
         """The text as UTF-8, in pieces: a small one and then large ones."""

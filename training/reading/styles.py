@@ -1,15 +1,15 @@
 """Settles how a column is written, from its first cells or else from as many as it takes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from growthcast.model.errors import DataError, UsageError
-from growthcast.training.reading.cells import as_names, holds_no_value, shown
+from growthcast.training.reading.cells import as_names, holds_no_value, is_numeric, shown
 from growthcast.training.reading.columns import kind_of, words_in
-from growthcast.training.reading.dates import DateReader, date_fields, period
+from growthcast.training.reading.dates import DateReader, date_fields, is_dated
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.numbers import NumberReader, decimal_marks, is_plain
 from growthcast.training.reading.sheet import Sheet
@@ -19,46 +19,40 @@ _COMPACT = {
     "%Y%m%d": re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])"),
     "%Y%m": re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])"),
 }
+_HUNDREDS = re.compile("[1-9][0-9]{2}").fullmatch
 _EXCEL_DAYS = (18_264, 54_789)  # 1950 to 2050.
 
 
 def number_reader(sheet: Sheet, name: str, decimal: str | None) -> NumberReader:
-    kind = sheet.head(name).type
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        return NumberReader(decimal or ".", plain=decimal != ",")
+    if is_numeric(sheet.head(name)):
+        return NumberReader(decimal or ".")
     reader = NumberReader.like(sheet.sample(name), decimal or _decimal_mark(sheet, name))
     if reader.unit:
         sheet.notes.append(f"{shown(name)} is in {reader.unit}.")
-
-    def on_marks(cell: str) -> None:
-        sheet.notes.append(f"Ignored marks beside numbers in {shown(name)}, as in {shown(cell)}.")
-        reader.on_marks = lambda cell: None
-
-    reader.on_marks = on_marks
     return reader
 
 
 def _decimal_mark(sheet: Sheet, name: str) -> str:
-    mark, doubtful = decimal_marks(sheet.sample(name))
-    # Only beside semicolons does a point in 1.234 give cause for doubt.
-    if mark is None and doubtful and "," not in doubtful and sheet.decimals != ",":
-        return "."
-    if mark is None and (doubtful or sheet.decimals == ","):
-        later = (decimal_marks(cells) for cells in _distinct_cells(sheet, name))
+    sample = sheet.sample(name)
+    mark, doubtful = decimal_marks(sample)
+    commas = doubtful is not None and "," in doubtful
+    # 1.234 is taken as it stands, except among semicolons or beside a number such as 950.
+    odd_points = doubtful and not sheet.decimals and any(map(_HUNDREDS, sample))
+    if mark is None and (commas or odd_points or sheet.decimals == ","):
+        later = (decimal_marks(cells) for cells in _distinct_cells(sheet, name, "[.,]"))
         others = (decimal_marks(sheet.sample(other)) for other in sheet.names[:50])
-        mark = next((found for found, _ in chain(later, others) if found), None)
-    if mark is None and doubtful and "," in doubtful:
-        mark = sheet.decimals or None
-    if mark is None and doubtful:
-        raise DataError(
-            f"{shown(name)} holds {shown(doubtful)} in {_place(sheet, name, doubtful)}, and no "
-            "cell shows whether that mark is for decimals or thousands. "
-            "Say --decimal . or --decimal , to name the decimal mark."
-        )
-    if mark == ",":
-        sheet.notes.append(f"{shown(name)} has decimal commas.")
-    elif doubtful and "," in doubtful:
-        sheet.notes.append(f"{shown(name)} has commas between thousands.")
+        evidence = chain(later, others) if doubtful else chain(others, later)
+        mark = next((found for found, _ in evidence if found), sheet.decimals if commas else "")
+        if doubtful and not mark:
+            raise DataError(
+                f"{shown(name)} holds {shown(doubtful)} in {_place(sheet, name, doubtful)}, and "
+                "no cell shows whether that mark is for decimals or thousands. "
+                "Name the decimal mark with --decimal . or --decimal ,"
+            )
+    if mark == "," and any("," in cell or "." in cell for cell in sample):
+        sheet.notes.append(f"The decimal mark in {shown(name)} is a comma.")
+    elif commas:
+        sheet.notes.append(f"The commas in {shown(name)} separate thousands.")
     return mark or "."
 
 
@@ -84,7 +78,7 @@ def date_reader(
         return DateReader(None, date_format, number_reader(sheet, name, decimal))
     if date_format is not None:
         return DateReader(None, date_format)
-    if pa.types.is_temporal(sheet.head(name).type):
+    if is_dated(sheet.head(name)):
         return DateReader()
     _refuse_fiscal_years(sheet, name)
     return DateReader(_is_day_first(files, name))
@@ -117,46 +111,50 @@ def _refuse_fiscal_years(sheet: Sheet, name: str) -> None:
 
 
 def _is_day_first(files: Files, name: str) -> bool | None:
+    """None if no date has the day and the month side by side before the year."""
     sheet = files.first
-    example = sheet.sample(name)[0]
     fields = next(filter(None, map(date_fields, sheet.sample(name))), {})
     if len(fields.get("year", "")) == 2:
         sheet.notes.append(f"Years of two digits in {shown(name)} are from 1969 to 2039.")
     if "first" not in fields:
         return None
-    sheets = (files[number] for number in range(len(files)))
-    later = (cells for s in sheets for cells in _distinct_cells(s, files.own_name(s, name)))
-    day_first = _first_answer(_order_shown, chain.from_iterable(later))
+    day_first, doubtful = _order_of(files, name)
     if day_first is None and fields["mark"] == ".":
         day_first = True  # Nobody writes month.day.year.
-    if day_first is None:
-        example = next((cell for cell in sheet.sample(name) if not period(cell)), example)
+    if day_first is None and doubtful:
         mark, year = fields["mark"], "%Y" if len(fields["year"]) == 4 else "%y"
         clock = " %H:%M" * ("hour" in fields) + ":%S" * ("seconds" in fields)
         clock = clock.replace("%H", "%I") + " %p" if "half" in fields else clock
         raise DataError(
-            f"{shown(name)} holds {shown(example)} in {_place(sheet, name, example)}, and no date "
-            f"shows whether the day or the month comes first. Say --date-format "
+            f"{shown(name)} holds {shown(doubtful)} in {_place(sheet, name, doubtful)}, and no "
+            "date shows whether the day or the month comes first. Say --date-format "
             f"'%d{mark}%m{mark}{year}{clock}' or --date-format '%m{mark}%d{mark}{year}{clock}'."
         )
+    if day_first is None:
+        return None
     sheet.notes.append(f"Dates in {shown(name)} have the {'day' if day_first else 'month'} first.")
     return day_first
 
 
-def _order_shown(cell: str) -> bool | None:
-    fields = date_fields(cell) or {}
-    first, second = int(fields.get("first", 0)), int(fields.get("second", 0))
-    return first > 12 if (first > 12) != (second > 12) else None
+def _order_of(files: Files, name: str) -> tuple[bool | None, str | None]:
+    """Whether the day is first, if any date proves it, and a date that reads both ways."""
+    doubtful = None
+    for sheet in map(files.__getitem__, range(len(files))):
+        for cell in chain.from_iterable(_distinct_cells(sheet, files.own_name(sheet, name), "")):
+            fields = date_fields(cell) or {}
+            first, second = int(fields.get("first", 0)), int(fields.get("second", 0))
+            if (first > 12) != (second > 12):
+                return first > 12, doubtful
+            doubtful = doubtful or (cell if first != second else None)
+    return None, doubtful
 
 
-def _first_answer(ask: Callable[[str], bool | None], cells: Iterable[str]) -> bool | None:
-    return next((answer for answer in map(ask, cells) if answer is not None), None)
-
-
-def _distinct_cells(sheet: Sheet, name: str) -> Iterator[list[str]]:
+def _distinct_cells(sheet: Sheet, name: str, pattern: str) -> Iterator[list[str]]:
     for batch in sheet.batches([name]):
-        yield as_names(batch[name]).unique().to_pylist()
+        cells = as_names(batch[name])
+        yield cells.filter(pc.match_substring_regex(cells, pattern)).unique().to_pylist()
 
 
 def _place(sheet: Sheet, name: str, cell: str) -> str:
-    return sheet.locate(as_names(sheet.head(name)).index(cell).as_py())
+    row = as_names(sheet.head(name)).index(cell).as_py()
+    return sheet.locate(row) if row >= 0 else "a later row"

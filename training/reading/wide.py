@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from growthcast.training.reading.cells import Cells, as_names, bare, is_text, shown
+from growthcast.training.reading.cells import Cells, as_names, bare, is_numeric, is_text, shown
 from growthcast.training.reading.layout import time_headings
 from growthcast.training.reading.sheet import Batch, Sheet
 
@@ -51,9 +51,7 @@ class WideSheet(Sheet):
             return column(self._wide_names[name]).take(np.repeat(np.arange(rows), times))
         parts = [column(heading) for heading in self._headings]
         if any(map(is_text, parts)) or len({part.type for part in parts}) > 1:
-            numeric = all(
-                pa.types.is_floating(p.type) or pa.types.is_integer(p.type) for p in parts
-            )
+            numeric = all(map(is_numeric, parts))
             parts = [p.cast(pa.float64(), safe=False) if numeric else as_names(p) for p in parts]
         return pa.concat_arrays(parts).take(np.arange(rows * times).reshape(times, rows).T.ravel())
 
