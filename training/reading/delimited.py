@@ -43,7 +43,7 @@ class DelimitedSheet(Sheet):
         if self.whole:
             return
 
-        def parse(item: tuple[bytes, bool]) -> tuple[Batch, list[str]]:
+        def parse(item: tuple[bytearray, bool]) -> tuple[Batch, list[str]]:
             block, last = item
             notes: list[str] = []
             if not last and (batch := self._tidy(block, names, plain)):
@@ -58,12 +58,15 @@ class DelimitedSheet(Sheet):
             self.notes += notes
             yield batch
 
-    def _tidy(self, block: bytes, names: Collection[str], plain: Collection[str]) -> Batch | None:
+    def _tidy(
+        self, block: bytearray, names: Collection[str], plain: Collection[str]
+    ) -> Batch | None:
         """None unless every line is one row of data, with as many cells as the header."""
         if b"#" in block and re.search(rb"(?m)^[ \t]*#", block):
             return None
         types = {name: pa.float64() if name in plain else pa.string() for name in names}
         spaced = self._delimiter in _SPACED
+        quoted = b'"' in block and not spaced
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),
@@ -71,7 +74,7 @@ class DelimitedSheet(Sheet):
                     use_threads=False, block_size=len(block) + 1, column_names=self.names
                 ),
                 pa.csv.ParseOptions(
-                    delimiter=self._delimiter[0], quote_char=False if spaced else '"'
+                    delimiter=self._delimiter[0], quote_char='"' if quoted else False
                 ),
                 pa.csv.ConvertOptions(
                     column_types=types, include_columns=list(names), null_values=_NULLS
@@ -80,7 +83,7 @@ class DelimitedSheet(Sheet):
         except pa.ArrowInvalid:
             return None
         batch = {name: _whole(table[name]) for name in names}
-        if b'"' in block and (length(batch) != block.count(b"\n") or b' "' in block):
+        if quoted and (length(batch) != block.count(b"\n") or b' "' in block):
             return None
         if spaced and (b"  " in block or b"\n " in block or b" \n" in block):
             return None
@@ -99,7 +102,7 @@ class DelimitedSheet(Sheet):
                 odd = pc.and_(odd, cells.is_null())
         return bool(pc.any(odd).as_py())
 
-    def _decoded(self, block: bytes) -> str:
+    def _decoded(self, block: bytearray) -> str:
         try:
             return block.decode()
         except UnicodeDecodeError as error:

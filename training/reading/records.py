@@ -55,13 +55,13 @@ class _JsonLinesSheet(Sheet):
             self.progress = self._source.progress
             yield {name: _column(rows, self._keys[self._positions[name]]) for name in names}
 
-    def _rows(self, block: bytes, lines_before: int) -> list[dict[str, Any]]:
+    def _rows(self, block: bytearray, lines_before: int) -> list[dict[str, Any]]:
         label = self._source.label
         lines = enumerate(block.splitlines(), lines_before)
         return [_flat(_parse(line, label, before), label) for before, line in lines if line.strip()]
 
 
-def _parse(text: bytes | bytearray, label: str, lines_before: int = 0) -> Any:
+def _parse(text: bytearray, label: str, lines_before: int = 0) -> Any:
     try:
         return json.loads(text.decode())
     except json.JSONDecodeError as error:

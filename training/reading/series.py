@@ -49,15 +49,20 @@ class SeriesCoder:
     def __call__(self, columns: Sequence[Cells]) -> Ints:
         starts = _run_starts(columns)
         heads = columns if starts is None else [cells.take(starts) for cells in columns]
-        codes, firsts = group(heads)
-        self._check(len(firsts))
-        parts = [as_names(cells.take(firsts)) for cells in heads]
-        numbers = self._numbers(pc.binary_join_element_wise(*parts, _JOINT))
-        if not np.array_equal(numbers, np.arange(len(numbers))):
-            codes = numbers[codes]
-        return (
-            codes if starts is None else np.repeat(codes, np.diff(starts, append=len(columns[0])))
-        )
+        if len(self) and len(heads) == 1 and is_text(heads[0]):
+            codes = self._numbers(as_names(heads[0]))  # Hashes the names once, not twice.
+        else:
+            codes, firsts = group(heads)
+            self._check(len(firsts))
+            parts = [as_names(cells.take(firsts)) for cells in heads]
+            numbers = self._numbers(pc.binary_join_element_wise(*parts, _JOINT))
+            if not np.array_equal(numbers, np.arange(len(numbers))):
+                codes = numbers[codes]
+        if starts is None:
+            return codes
+        if heads[0].equals(pa.array(codes)):
+            return np.asarray(columns[0])  # The keys count from 0 already, so share their memory.
+        return np.repeat(codes, np.diff(starts, append=len(columns[0])))
 
     def _numbers(self, names: Cells) -> Ints:
         coded = pa.concat_arrays([self._known, names]).dictionary_encode()

@@ -10,6 +10,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -95,31 +96,29 @@ class Source:
                 yield (piece if isinstance(piece, bytes) else piece.encode()).removeprefix(mark)
                 size, mark = _BLOCK, b""
 
-    def blocks(self, encoding: str, *, quoted: bool) -> Iterator[tuple[bytes, bool]]:
+    def blocks(self, encoding: str, *, quoted: bool) -> Iterator[tuple[bytearray, bool]]:
         """Whole lines, and whether they are the last. The last block has any footer in full."""
-        held = b""
-        for number, piece in enumerate(self.utf8(encoding)):
-            if number and (end := _end_of_lines(held, quoted)):
-                yield held[:end], False
-                held = held[end:]
+        held = bytearray()
+        for number, (piece, following) in enumerate(pairwise(chain(self.utf8(encoding), [b""]))):
             self._check_line(held, piece)
             held += piece
-        if len(held) > _FIRST_BLOCK and (end := _end_of_lines(held, quoted)):
-            yield held[:end], False
-            held = held[end:]
+            if (number or following) and (end := _end_of_lines(held, quoted)):
+                block, held = held, held[end:]
+                del block[end:]
+                yield block, False
         yield held, True
 
-    def _check_line(self, before: bytes, after: bytes) -> None:
+    def _check_line(self, before: bytearray, after: bytes) -> None:
         begun = len(before) - 1 - max(before.rfind(b"\n"), before.rfind(b"\r"))
         room = max(MAX_LINE_BYTES - begun + 1, 0)
-        if len(after) >= room and b"\n" not in after[:room] and b"\r" not in after[:room]:
+        if len(after) >= room and all(after.find(end, 0, room) < 0 for end in (b"\n", b"\r")):
             raise DataError(
                 f"A line may be {MAX_LINE_BYTES // MIB} MiB long, but {self.label} has a longer "
                 "one. Is it a table?"
             )
 
 
-def _end_of_lines(text: bytes, quoted: bool) -> int:
+def _end_of_lines(text: bytearray, quoted: bool) -> int:
     """The last line end that leaves some lines over, and is not within quotes. 0 if none is."""
     newline = b"\n" if b"\n" in text else b"\r"
     latest = end = text.rfind(newline, 0, max(len(text) - _LAST_BLOCK, 0)) + 1
