@@ -7,7 +7,7 @@ MODEL ?= models/moore
 TIMES ?= 2030 2035
 
 .DEFAULT_GOAL := help
-.PHONY: help install train serve predict demo test lint typecheck bench lock
+.PHONY: help install train serve predict demo test lint typecheck bench check-install picture lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -55,6 +55,12 @@ typecheck: $(READY)
 bench: $(READY) ## Time growthcast beside its peers: make bench [ARGS="fitting serving"]
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirements requirements/bench.txt
 	$(BIN)/python -m benchmarks $(ARGS)
+
+check-install: $(READY) ## Install a wheel and a git URL in clean environments, and use each
+	scripts/check_install.sh
+
+picture: $(READY) ## Redraw the README's picture
+	$(BIN)/python scripts/draw_readme_picture.py
 
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements/

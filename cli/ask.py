@@ -56,7 +56,7 @@ def predict(
 
     results.check_format(json, csv)
     features = pairs("--feature", feature) or None
-    names = [each for each in series for _ in times or [None]] if series else None
+    names = [each for each in series for _ in times or [""]] if series else None
     asked = times * len(series) if times and series else times or None
     reply = _Source(model, server, name, version, tls_ca).ask(
         lambda version: questions.forecast(version, asked, names, features)

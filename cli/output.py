@@ -42,7 +42,7 @@ def print_csv(rows: Sequence[Mapping[str, Any]]) -> None:
     """A field that maps names to numbers becomes a column for each name."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     for index, row in enumerate(rows):
-        cells = {}
+        cells: dict[str, Any] = {}
         for name, cell in _plain(row).items():
             nested = isinstance(cell, dict)
             cells |= {f"{name}[{key}]": v for key, v in cell.items()} if nested else {name: cell}

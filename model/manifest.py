@@ -20,7 +20,7 @@ class Manifest:
     description: Description
     trained_at: str
     fingerprint: str
-    """Of the numbers that were fitted, so a reformatted file keeps it."""
+    """Of the numbers that were fitted, not of their file."""
     rows: int
     median_rate: float | None
     """Over the series that have a rate."""

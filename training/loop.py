@@ -1,6 +1,5 @@
 """The training loop. Every loss and every optimiser in growthcast runs through it."""
 
-from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from growthcast.model.framework import tf
@@ -11,7 +10,7 @@ State = TypeVar("State")
 class Method(Protocol[State]):
     """What to minimise, and how to step. `State` is any nest of tensors."""
 
-    variables: Sequence[tf.Variable]
+    variables: list[tf.Variable]
 
     def loss(self, step: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
         """The loss at the current weights. With one per series, the tape follows their sum."""

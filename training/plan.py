@@ -136,7 +136,7 @@ def _check_inputs(check: _Checks, moments: Moments, terms: Sequence[str]) -> Non
     scaling = moments.scaling
     for index, name in enumerate(terms):
         column, scale = moments.factor[:, : index + 1, index], scaling.input_scale[:, index]
-        check.fail(~column.any(axis=1), f"{name!r} is constant, so it can have no effect")
+        check.fail(np.count_nonzero(column, axis=1) == 0, f"{name!r} is constant, so it can have no effect")
         in_range = (scale > _SMALLEST) & (scale < _LARGEST)
         check.fail(~in_range, f"{name!r} is beyond 1e±150; change its unit")
         if index == 0:

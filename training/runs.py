@@ -43,7 +43,7 @@ class Runs:
 
     @cached_property
     def lengths(self) -> Ints:
-        return np.append(self.starts[1:], self.size) - self.starts
+        return np.diff(self.starts, append=self.size)
 
     def sum(self, values: Floats) -> Floats:
         return self.reduce(np.add, values)

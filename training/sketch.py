@@ -21,6 +21,7 @@ Scale: TypeAlias = Literal["log", "linear"]
 # column keeps this share of its variance after the columns before it are taken out.
 _GRAM_MIN_SHARE = 1e-5
 _GRAM_MIN_ROWS = 4096
+_FEW_COLUMNS, _DOT_LENGTH = 6, 2048
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def factor_by_orthogonalising(columns: Floats, runs: Runs, width: int) -> Floats
 
 def _factor_by_gram(columns: Floats, width: int) -> Floats | None:
     """None where that would cost too many digits."""
-    gram = columns @ columns.T
+    gram = _gram(columns)
     try:
         lower = np.linalg.cholesky(gram[:width, :width])
     except np.linalg.LinAlgError:
@@ -183,3 +184,12 @@ def _factor_by_gram(columns: Floats, width: int) -> Floats | None:
     factor[:width, width:] = explained
     factor[width, width:] = np.sqrt(left[width:])
     return factor
+
+
+def _gram(columns: Floats) -> Floats:
+    """`columns @ columns.T`. For a few columns, dot products are several times faster, in pieces
+    too short for BLAS to start threads that would compete with ours."""
+    whole = columns.shape[1] // _DOT_LENGTH * _DOT_LENGTH if len(columns) <= _FEW_COLUMNS else 0
+    pieces, rest = columns[:, :whole].reshape(len(columns), -1, _DOT_LENGTH), columns[:, whole:]
+    gram: Floats = np.vecdot(pieces[:, None], pieces).sum(axis=-1) + rest @ rest.T
+    return gram

@@ -51,6 +51,6 @@ def tile(rows: Rows, chosen: Ints, series_count: int, width: int) -> Tiles:
 
 def _tile_length(counts: Ints) -> int:
     """The length that costs least, counting padding and a few rows' worth for each tile."""
-    lengths = [2**power for power in range(2, _LONGEST_TILE.bit_length())]
+    lengths: list[int] = [2**power for power in range(2, _LONGEST_TILE.bit_length())]
     lengths.append(int(np.clip(counts.max(), 1, _LONGEST_TILE)))
     return min(lengths, key=lambda length: int(np.sum(-(-counts // length))) * (length + 8))

@@ -87,7 +87,7 @@ def _draw(chart: Chart, axes: Axes) -> None:
         """Matplotlib drops infinities, and overflows on what is far off the chart."""
         low, high = chart.y.limits
         share = chart.y.share(y)
-        return np.select([share < -1, share > 2], [low, high], y)
+        return np.where(share < -1, low, np.where(share > 2, high, y))
 
     axes.set(xscale=_scale(chart.x), xlim=across(chart.x.limits))
     axes.set(yscale=_scale(chart.y), ylim=chart.y.limits)
