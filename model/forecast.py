@@ -1,55 +1,165 @@
-"""Forecast bands and the time to reach a target, inside the graph."""
+"""Forecast bands and the time to reach a target, inside the graph.
+
+The bands are straight between a few knots, on the line's own scale and axis of time (log time for
+a power trend). So any noise model fits in one small table, and a crossing has a closed form.
+
+An outlook has a row for every series in each of these arrays:
+
+    logarithmic     whether the line is of the value's logarithm
+    past, future    [knots, 3]: the time from the last row, the median's shift from the line, and
+                    the margin on each side. The future starts at zero; the outer pieces run on.
+    quantile        a margin, in standard deviations
+    latest_inputs   the last time, and the features then
+    latest_height   the line there
+    slope           the line's, in time
+    line_error      optional, with input_mean: [inputs + 1, any]. The length of
+                    `[inputs - input_mean, 1] @ line_error` adds to the margin in quadrature.
+    counting_noise  optional: a further margin on the root of the value, for counts
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from growthcast.model.arrays import Columns
 from growthcast.model.framework import tf
 
+# Squaring a margin on the root of a count overshoots by this share of the margin's square.
+_COUNT_SKEW = 0.55
+_SIDES = np.array([0.0, -1.0, 1.0])
+_NEVER, _ZERO, _ONE = np.float64(np.inf), np.float64(0), np.float64(1)
+
 
 class Forecaster(tf.Module):
-    """Holds a few numbers per series. Time is on the line's own axis: log time for a power trend."""
+    """Answers for the series in `row`, which may have length 1 to stand for every row."""
 
     def __init__(self, outlook: Columns) -> None:
         super().__init__()
-        self.outlook = {name: tf.Variable(a, trainable=False) for name, a in outlook.items()}
+        knots = np.concatenate([outlook["past"], outlook["future"]], axis=1)
+        self._knot_count, self._present = knots.shape[1], outlook["past"].shape[1]
+        self.heights = tf.Variable(knots[:, :, 1:].reshape(-1, 2), trainable=False)
+
+        # Each variable costs a request several operations, so the rest share one.
+        parts = {name: part for name, part in outlook.items() if name not in ("past", "future")}
+        parts |= {"times": knots[:, :, 0], "last": outlook["latest_inputs"][:, 0]}
+        columns = [part.reshape(len(knots), -1) for part in parts.values()]
+        self._names, self._widths = tuple(parts), tuple(part.shape[1] for part in columns)
+        self.numbers = tf.Variable(np.hstack(columns, dtype=np.float64), trainable=False)
 
     def bands(self, row: tf.Tensor, inputs: tf.Tensor, line: tf.Tensor) -> dict[str, tf.Tensor]:
         """`value`, `lower`, `upper`, `mean` and `trend`, given the Keras model's output `line`."""
-        of = {name: tf.gather(variable, row) for name, variable in self.outlook.items()}
-        offsets = tf.concat([inputs - of["mean"], tf.ones_like(inputs[:, :1])], axis=1)
-        errors = tf.reduce_sum(offsets[:, :, None] * of["error_factor"], axis=1)
-        margin = of["quantile"] * tf.sqrt(of["variance"] + tf.reduce_sum(errors**2, axis=1))
+        of, line = self._numbers(row), line[:, None]
+        time = inputs[:, :1] - of["last"]
+        passed = tf.cast(time >= of["times"][:, 1:-1], tf.int64)
+        ends = tf.reduce_sum(passed, axis=1, keepdims=True) + np.arange(2)
+        is_end = tf.cast(ends[:, :, None] == np.arange(self._knot_count), tf.float64)
+        start, stop = tf.split(tf.reduce_sum(is_end * of["times"][:, None], axis=2), 2, axis=1)
+        first, second = tf.unstack(self._heights(row, ends), 2, axis=1)
+        along = (time - start) / (stop - start)
+        shift, margin = tf.split(first + along * (second - first), 2, axis=1)
+        if "line_error" in of:
+            margin = tf.norm(tf.concat([margin, _line_error(of, inputs)], 1), axis=1, keepdims=True)
 
-        def unscaled(height: tf.Tensor) -> tf.Tensor:
-            return tf.where(of["logarithmic"], tf.exp(height), height)
-
-        return {
-            "value": unscaled(line),
-            "lower": unscaled(line - margin),
-            "upper": unscaled(line + margin),
-            "mean": tf.where(of["logarithmic"], tf.exp(line + of["variance"] / 2), line),
-            "trend": unscaled(line),
-        }
+        logarithmic = of["logarithmic"] > 0
+        centre, variance = line + shift, tf.square(margin / of["quantile"])
+        mean = centre + tf.where(logarithmic, variance / 2, _ZERO)
+        heights = tf.concat([centre + _SIDES * margin, mean, line], axis=1)
+        values = tf.where(logarithmic, tf.exp(heights), heights)
+        if "counting_noise" in of:
+            values = _for_counts(_spread_counts, values, of["counting_noise"] * [*_SIDES, 0, 0])
+        names = ("value", "lower", "upper", "mean", "trend")
+        return dict(zip(names, tf.unstack(values, len(names), axis=1), strict=True))
 
     def reach(
         self, row: tf.Tensor, target: tf.Tensor, above: tf.Tensor
     ) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        """`time`, `earliest` and `latest`, and whether the target is ahead, reached or never."""
-        of = {name: tf.gather(variable, row) for name, variable in self.outlook.items()}
-        sign = tf.cast(above, tf.float64) * 2 - 1
-        height = tf.where(of["logarithmic"], tf.math.log(tf.maximum(target, 0.0)), target)
-        gap = sign * (height - of["height"]) - sign * of["slope"] * (of["last"] - of["mean"][:, 0])
-        never = tf.constant(np.inf, tf.float64)
+        """When the median (`time`) and each bound (`earliest`, `latest`) first pass the target,
+        with the features at their latest values; and whether it is ahead, reached or never.
+        """
+        of = self._numbers(row)
+        sign = tf.where(above, _ONE, -_ONE)[:, None]
+        # The three curves are in the order median, latest, earliest.
+        goal = target[:, None] + np.zeros(3)
+        if "counting_noise" in of:
+            goal = _for_counts(_gather_counts, goal, of["counting_noise"] * sign * _SIDES)
+        goal = tf.where(of["logarithmic"] > 0, tf.math.log(tf.nn.relu(goal)), goal)
 
-        def crossing(slope: tf.Tensor) -> tf.Tensor:
-            return of["last"] + tf.where(
-                gap <= 0, 0 * of["last"], tf.where(slope > 0, gap / slope, never)
-            )
+        # From here the axes are [row, curve, knot].
+        times = of["times"][:, None, self._present :]
+        future = np.arange(self._present, self._knot_count)
+        shift, margin = tf.unstack(self._heights(row, future)[:, None], 2, axis=-1)
+        centre = of["latest_height"][:, None] + of["slope"][:, None] * times + shift
+        margins = margin[..., None]
+        if "line_error" in of:
+            at_last = _line_error(of, of["latest_inputs"])[:, None, None]
+            per_time = _error_factor(of)[:, None, :1]
+            margins = tf.concat([margins, at_last + times[..., None] * per_time], axis=-1)
+        gap = sign[:, None] * (centre - goal[..., None])
+        rise = sign[:, None] * (centre[..., 1:] - centre[..., :-1])
 
-        slope, margin = sign * of["slope"], of["slope_margin"]
-        times = {
-            "time": crossing(slope),
-            "earliest": crossing(slope + margin),
-            "latest": crossing(slope - margin),
-        }
-        return times, tf.where(gap <= 0, "reached", tf.where(slope > 0, "ahead", "never"))
+        along = _first_crossing(gap[..., :-1], rise, margins * np.abs(_SIDES)[:, None, None])
+        last_piece = np.append(np.ones(len(future) - 2), np.inf)
+        crossings = times[..., :-1] + along * (times[..., 1:] - times[..., :-1])
+        wait = tf.reduce_min(tf.where(along <= last_piece, crossings, _NEVER), axis=-1)
+        time, latest, earliest = tf.unstack(of["last"] + wait, 3, axis=1)
+        ahead = tf.where(time < _NEVER, "ahead", "never")
+        outcome = tf.where(wait[:, 0] > 0, ahead, "reached")
+        return {"time": time, "earliest": earliest, "latest": latest}, outcome
+
+    def _numbers(self, row: tf.Tensor) -> dict[str, tf.Tensor]:
+        parts = tf.split(tf.gather(self.numbers, row), self._widths, axis=1)
+        return dict(zip(self._names, parts, strict=True))
+
+    def _heights(self, row: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.heights, row[:, None] * self._knot_count + knots)
+
+
+def _error_factor(of: dict[str, tf.Tensor]) -> tf.Tensor:
+    height = of["input_mean"].shape[1] + 1
+    return tf.reshape(of["line_error"], [-1, height, of["line_error"].shape[1] // height])
+
+
+def _line_error(of: dict[str, tf.Tensor], inputs: tf.Tensor) -> tf.Tensor:
+    offsets = tf.pad(inputs - of["input_mean"], [[0, 0], [0, 1]], constant_values=1)
+    return tf.reduce_sum(offsets[:, :, None] * _error_factor(of), axis=1)
+
+
+def _for_counts(
+    convert: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], values: tf.Tensor, noise: tf.Tensor
+) -> tf.Tensor:
+    return tf.where(noise == 0, values, convert(values, noise))
+
+
+def _spread_counts(expected: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    """The bound on a count with this expectation: the upper one if `noise` is positive."""
+    root = tf.nn.relu(tf.sqrt(expected) + noise)
+    return tf.nn.relu(tf.square(root) - _COUNT_SKEW * tf.square(noise))
+
+
+def _gather_counts(bound: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    """The inverse of `_spread_counts`."""
+    root = tf.sqrt(bound + _COUNT_SKEW * tf.square(noise)) - noise
+    return tf.where(bound < 0, bound, tf.square(tf.nn.relu(root)))
+
+
+def _first_crossing(gap: tf.Tensor, rise: tf.Tensor, margins: tf.Tensor) -> tf.Tensor:
+    """On each piece, the least s >= 0 at which `gap + s * rise + side * |margin(s)|` is zero or
+    more, where the margin is a vector that is linear in s. Infinite if there is none.
+    """
+    start, change = margins[:, :, :-1], margins[:, :, 1:] - margins[:, :, :-1]
+    side = _SIDES[:, None]
+    already = gap + side * tf.norm(start, axis=-1) >= 0
+
+    # The roots of (gap + s rise)² - |margin(s)|² = a s² + 2 b s + c. The discriminant is written
+    # so that it is exactly zero when the margin is, and in units that cannot overflow.
+    unit = tf.abs(gap) + tf.abs(rise)
+    gap, rise = gap / unit, rise / unit
+    start, change = start / unit[..., None], change / unit[..., None]
+    pairs = ((change, change), (start, change), (start, start))
+    slope_slope, start_slope, start_start = (tf.reduce_sum(x * y, axis=-1) for x, y in pairs)
+    a, b, c = rise * rise - slope_slope, gap * rise - start_slope, gap * gap - start_start
+    crossed = tf.reduce_sum(tf.square(gap[..., None] * change - rise[..., None] * start), axis=-1)
+    root = tf.sqrt(crossed - tf.nn.relu(slope_slope * start_start - tf.square(start_slope)))
+    along = tf.where(side < 0, (root - b) / a, c / (root - b))
+    right_side = (side >= 0) | (gap + along * rise >= -1e-9)
+    return tf.where(already, _ZERO, tf.where((along >= 0) & right_side, along, _NEVER))

@@ -1,0 +1,84 @@
+"""Seeded series whose trend and noise are known, and how our intervals fare on them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from growthcast.model.arrays import Floats
+from growthcast.training import train
+from growthcast.training.scores import interval_score
+
+Kind = Literal["independent", "random walk", "AR(1)", "Poisson"]
+KINDS: tuple[Kind, ...] = ("independent", "random walk", "AR(1)", "Poisson")
+HORIZONS = 6
+
+
+@dataclass(frozen=True)
+class Panel:
+    """[series, points]: the first `known` points are for training, and the rest follow a step apart."""
+
+    time: Floats
+    value: Floats
+    rate: Floats
+    known: int
+
+    def frame(self) -> pd.DataFrame:
+        series = np.repeat(np.arange(len(self.rate)), self.known)
+        time, value = (column[:, : self.known].ravel() for column in (self.time, self.value))
+        return pd.DataFrame({"series": series, "time": time, "value": value})
+
+
+def simulate(kind: Kind, points: int, *, even: bool, count: int, seed: int = 0) -> Panel:
+    """Exponential growth by a factor of 2 to 20 over the known points."""
+    random = np.random.default_rng([seed, KINDS.index(kind), points, even])
+    past = np.tile(np.arange(points, dtype=float), (count, 1))
+    if not even:
+        past = np.sort(random.uniform(0, points, past.shape), axis=1)
+    time = np.hstack([past, past[:, -1:] + np.arange(1, 3 * points)])
+    rate = random.uniform(0.7, 3, count) / points
+    trend = rate[:, None] * time
+    if kind == "Poisson":
+        start = random.choice([1, 3, 20], (count, 1))
+        return Panel(time, random.poisson(start * np.exp(trend)).astype(float), rate, points)
+
+    noise = random.normal(size=time.shape) * random.choice([0.03, 0.1, 0.2], (count, 1))
+    gaps = np.diff(time, axis=1)
+    if kind == "random walk":
+        noise = np.cumsum(noise * np.sqrt(np.insert(gaps, 0, 1, axis=1) * min(1, 30 / points)), 1)
+    if kind == "AR(1)":
+        for index, kept in enumerate((0.7**gaps).T, start=1):
+            noise[:, index] = kept * noise[:, index - 1] + np.sqrt(1 - kept**2) * noise[:, index]
+    return Panel(time, 100 * np.exp(trend + noise), rate, points)
+
+
+def assess(panel: Panel, **options: Any) -> dict[str, float]:
+    """The share of forecasts, rates and crossing times that lie in their intervals; the interval
+    score on the log scale; and the share of series that report a change.
+    """
+    fit = train(panel.frame(), time="time", value="value", by="series", **options)
+    names = np.arange(len(panel.rate)).astype(str)
+    time, value = panel.time[:, panel.known :], panel.value[:, panel.known :]
+
+    bands = fit.forecast(time[:, :HORIZONS].ravel(), series=np.repeat(names, HORIZONS))
+    actual = value[:, :HORIZONS].ravel()
+    logs = (np.log(np.maximum(x, 0.5)) for x in (actual, bands["lower"], bands["upper"]))
+
+    # The target is where the trend leads in a third of the span, and the truth the first row there.
+    level = np.mean(panel.value[:, panel.known - 3 : panel.known], axis=1)
+    target = level * np.exp(panel.rate * panel.known / 3)
+    passed = value >= target[:, None]
+    first = np.where(passed.any(axis=1), time[np.arange(len(time)), passed.argmax(axis=1)], np.inf)
+    reach = fit.time_to_reach(above=target, series=names)
+    # It crossed at some time since the row before; if it never did, then after the last row.
+    since = np.minimum(first - 1, time[:, -1])
+
+    table = fit.table(names)
+    return {
+        "forecast": np.mean((bands["lower"] <= actual) & (actual <= bands["upper"])),
+        "rate": np.mean((table["rate_lower"] <= panel.rate) & (panel.rate <= table["rate_upper"])),
+        "crossing": np.mean((reach["earliest"] <= first) & (since <= reach["latest"])),
+        "score": np.mean(interval_score(*logs, level=0.95)),
+        "changes": np.mean(table["change_time"].notna()),
+    }

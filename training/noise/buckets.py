@@ -1,0 +1,128 @@
+"""What the sums of each time bucket say, as tensors.
+
+Here and in the rest of the compiled program, tensors broadcast over the axes
+[bucket, scale, process, series]. Time is in typical steps, and zero at the last row.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from growthcast.model.framework import tf
+from growthcast.training.noise.pooling import MOST_STEPS
+
+ZERO, ONE = np.float64(0), np.float64(1)
+# Times closer than this share of the span are one time: their spread is lost in rounding.
+_SAME_TIME = 1e-6
+# The scatter inside a bucket says little about the horizons that matter, so it gets a small vote.
+_MOST_SCATTER_FREEDOM = 3.0
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """An empty bucket repeats the time and residual of the one before it."""
+
+    steps: tf.Tensor
+    """How many typical steps the series spans."""
+    count: tf.Tensor
+    present: tf.Tensor
+    """1 or 0."""
+    time: tf.Tensor
+    gap: tf.Tensor
+    """The time since the bucket before."""
+    spread: tf.Tensor
+    """The standard deviation of the rows' times."""
+    residual: tf.Tensor
+    scatter: tf.Tensor
+    """The variance of the rows about the bucket's own line."""
+    scatter_freedom: tf.Tensor
+    noisiness: tf.Tensor
+    """A row's independent variance, relative to a typical row's: 1, except for counts."""
+    log_stretch: tf.Tensor
+    """The logarithm of the change in the value for a unit change in the residual."""
+    typical_count: tf.Tensor
+
+    @classmethod
+    def of(cls, data: dict[str, tf.Tensor], *, counts: bool) -> Self:
+        """`counts` is whether any series may have the Poisson loss."""
+        sums = tf.transpose(data["sums"], [2, 0, 1])[:, :, None]
+        count, sums = tf.split(sums, [1, 9], axis=1)
+        rows, present = tf.maximum(count, ONE), tf.sign(count)
+        means = tf.split(sums / rows, [1, 1, 1, 2, 2, 2], axis=1)
+        size, time, time_squared, residual, moment, residual_squared = means
+
+        variance = time_squared - tf.square(time)
+        pooled = variance > tf.square(_SAME_TIME * data["span"])
+        variance = tf.where(pooled, variance, ZERO)
+        sloped = tf.math.divide_no_nan(tf.square(moment - residual * time), variance)
+        freedom = count - tf.where(pooled, 2 * ONE, ONE)
+        scatter = tf.nn.relu(residual_squared - tf.square(residual) - sloped)
+        scatter *= tf.math.divide_no_nan(count, tf.nn.relu(freedom))
+
+        single = tf.where(pooled, ZERO, count)
+        rows_per_time = tf.math.divide_no_nan(total(single), total(tf.sign(single)))
+        times = total(count) / tf.maximum(rows_per_time, ONE)
+        steps = tf.clip_by_value(tf.maximum(times, total(present)) - 1, 1, MOST_STEPS)
+        per_step = steps / data["span"]
+
+        noisiness, typical, log_stretch = tf.ones_like(count), tf.ones_like(steps), size
+        if counts:
+            poisson = data["poisson"] > 0
+            expected = tf.where(poisson & (count > 0), size, ONE)
+            typical = total(expected * count) / tf.maximum(total(count), ONE)
+            ratio, slope = _log_ratio(residual[:, :1], expected, rows, data["count_unit"])
+            on_log = poisson & np.array([True, False])[:, None, None]
+            residual = tf.where(on_log, ratio, residual)
+            scatter = tf.where(on_log, scatter / expected, scatter)
+            noisiness = tf.where(on_log, typical / expected, ONE)
+            log_stretch = tf.where(poisson, -tf.math.log(slope), size)
+
+        filled = _carried(tf.concat([time * per_step, residual], axis=1), count > 0)
+        time, residual = tf.split(filled, [1, 2], axis=1)
+        return cls(
+            steps,
+            count,
+            present,
+            time,
+            time - earlier(time),
+            tf.sqrt(variance) * per_step,
+            residual,
+            scatter,
+            tf.clip_by_value(freedom, 0, _MOST_SCATTER_FREEDOM),
+            noisiness,
+            log_stretch * np.array([1.0, 0.0])[:, None, None],
+            typical,
+        )
+
+
+def total(tensor: tf.Tensor) -> tf.Tensor:
+    """The sum over buckets."""
+    return tf.reduce_sum(tensor, axis=0)
+
+
+def earlier(tensor: tf.Tensor, by: int = 1) -> tf.Tensor:
+    """The values `by` buckets before, or else the first bucket's."""
+    return tf.gather(tensor, np.maximum(np.arange(tensor.shape[0]) - by, 0))
+
+
+def _carried(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Fills empty buckets from the last one before them, in strides that double."""
+    for power in range((values.shape[0] - 1).bit_length()):
+        values = tf.where(present, values, earlier(values, 2**power))
+        present |= earlier(present, 2**power)
+    return values
+
+
+def _log_ratio(
+    pearson: tf.Tensor, expected: tf.Tensor, rows: tf.Tensor, unit: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """log(observed / expected) of a bucket, and its slope in the mean count.
+
+    Adding a `unit` to both keeps it finite at zero. The rest undoes the shrinkage and the bias
+    that this brings, so that for small counts it tends to (observed - expected) / expected.
+    """
+    padded = expected + unit / rows
+    observed = tf.maximum(padded + pearson * tf.sqrt(expected), unit / rows)
+    ratio = tf.math.log(observed / padded) * padded / expected + 0.4 * unit / rows / padded
+    return ratio, padded / expected / observed

@@ -1,0 +1,57 @@
+"""What the noise model needs to know about features: their latest values, and their errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from growthcast.model.arrays import Floats
+from growthcast.training.noise.pooling import Terms, add_up
+from growthcast.training.noise.trends import Trends
+from growthcast.training.rows import Block, Rows
+from growthcast.training.runs import Runs
+from growthcast.training.sketch import Sketch
+
+_PARTS = 4
+
+
+class Features(NamedTuple):
+    latest: Floats
+    """[features, series]: the mean over the rows at the last time."""
+    persistence: Floats
+    """[series]: how many rows it takes for the slowest feature to forget its value."""
+
+
+def survey_features(rows: Rows, sketch: Sketch, trends: Trends) -> Features:
+    width, series_count = sketch.width, len(sketch.series)
+    if width == 1:
+        return Features(np.zeros((0, series_count)), np.ones(series_count))
+
+    @np.errstate(all="ignore")
+    def terms(block: Block) -> Terms:
+        labels, spread, elapsed = block.runs.labels, block.runs.spread, trends.elapsed(block)
+        part = np.ceil(elapsed * spread(-_PARTS / trends.span[labels])).astype(np.intp)
+        slots = Runs.of(spread(labels * (_PARTS + 1)) + np.clip(part, 0, _PARTS))
+        return slots, [slots.lengths.astype(float), *map(slots.sum, block.inputs)]
+
+    # The first part holds only the rows at the last time.
+    sums = add_up(rows, terms, (width + 1, series_count, _PARTS + 1))
+    count, totals = sums[0], sums[1:]
+    centred = totals - count * sketch.mean[:width, :, None]
+    along_time = sketch.factor[0, 1:width] / sketch.factor[0, 0]
+    # The sum over a stretch of time has the variance of a row times its rows and their persistence.
+    between = np.sum(np.square(centred[1:] - along_time[..., None] * centred[0]), axis=-1)
+    within = np.sum(np.square(sketch.factor[1:width, 1:width]), axis=0)
+    persistence = np.max(between / within, axis=0) * _PARTS / (_PARTS - 2)
+    return Features(totals[1:, :, 0] / count[:, 0], persistence)
+
+
+def feature_factor(error_factor: Floats) -> Floats:
+    """The part of a `FittedLine.error_factor` that comes of not knowing the features' effects.
+
+    What is left is the error of a line in time alone, which the noise model replaces.
+    """
+    factor = np.nan_to_num(error_factor)
+    if factor.shape[1] == 2:
+        return factor[:, :, :0]
+    basis, _ = np.linalg.qr(factor[:, 1:-1].transpose(0, 2, 1))
+    return factor @ basis

@@ -1,0 +1,129 @@
+"""Averages the processes' forecasts by how well each explains the series, and picks a shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from growthcast.model.framework import tf
+from growthcast.training.noise.buckets import ZERO, Buckets
+from growthcast.training.noise.kalman import Filtered
+from growthcast.training.noise.processes import PROCESSES, TABLE, Processes
+from growthcast.training.noise.trends import LINEAR, LOG
+
+# The horizons, in steps, at which forecasts are worked out: these, then powers of the farthest.
+_NEAR = np.array([0, 0.25, 1, 1, 1, 1, 1, 1, 1, 1])[:, None, None, None]
+_POWERS = np.append([0, 0], np.linspace(0, 1, 8))[:, None, None, None]
+_FARTHEST_SPANS = 3.0
+
+# These constants, like the priors of the processes, were fitted to the data in docs/method.md.
+_DAMPING = 0.4
+_RECENT_SHARE = 0.57
+_WANDERING_WIDENS = 0.64
+_WIDENING_HALVES_AT = 50.0
+_PULL_TO_STEADY_STEPS = 0.47
+
+_RANDOM_WALK = list(PROCESSES).index("random walk")
+
+
+class Weights(NamedTuple):
+    process: tf.Tensor
+    """Adds up to 1 on each scale."""
+    linear: tf.Tensor
+    """[series]: the probability of the linear shape."""
+
+    @classmethod
+    def of(cls, filtered: Filtered, shape_prior: tf.Tensor) -> "Weights":
+        score = filtered.log_likelihood + np.log(TABLE.prior)
+        best = tf.reduce_max(score, axis=-2, keepdims=True)
+        relative = tf.exp(score - best)
+        together = tf.reduce_sum(relative, axis=-2, keepdims=True)
+        on_log, on_linear = tf.unstack((best + tf.math.log(together) + shape_prior)[:, 0])
+        return cls(relative / together, tf.sigmoid(on_linear - on_log))
+
+    def mean(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self.process * values, axis=-2, keepdims=True)
+
+    def chosen(self, values: tf.Tensor) -> tf.Tensor:
+        """[..., scale, 1, series] on the likelier scale alone."""
+        return tf.where(self.linear > 0.5, values[..., LINEAR, 0, :], values[..., LOG, 0, :])
+
+
+def drift_error(filtered: Filtered, weights: Weights) -> tf.Tensor:
+    """How far the true drift may lie from the line's slope. A drift that bends has no true value."""
+    state = filtered.state
+    straight = (weights.process + 1e-200) * (TABLE.bend == 0)
+    errors = tf.sqrt(filtered.size * tf.nn.relu(state.drift_drift) + tf.square(state.drift))
+    return tf.reduce_sum(straight * errors, axis=-2) / tf.reduce_sum(straight, axis=-2)
+
+
+def forecast(
+    buckets: Buckets,
+    processes: Processes,
+    filtered: Filtered,
+    weights: Weights,
+    data: dict[str, tf.Tensor],
+) -> dict[str, tf.Tensor]:
+    """At each `horizon`, the median's `shift` from the line and the standard `deviation`.
+
+    For counts the deviation leaves out the counting noise, which depends on the forecast itself.
+    """
+    horizon = _NEAR * tf.exp(_POWERS * tf.math.log(_FARTHEST_SPANS * buckets.steps))
+    slope, state = data["slope"] / buckets.steps, filtered.state
+    line = data["height"] + slope * horizon
+    ahead = state.after(processes.move(horizon - buckets.time[-1]))
+    undamped = ahead.level + ahead.swing
+
+    # A drift of one standard error loses about a third of itself, and a clear one nothing.
+    drift, doubt = slope + state.drift, _DAMPING * filtered.size * tf.nn.relu(state.drift_drift)
+    unsupported = tf.math.divide_no_nan(doubt, doubt + tf.square(drift)) * data["damps"]
+    shifts = undamped - drift * unsupported * horizon
+
+    # Series that wander have calm and rough spells, and more surprises than a short past shows.
+    recent = TABLE.wanders * _RECENT_SHARE
+    widening = TABLE.wanders * _WANDERING_WIDENS / (1 + filtered.freedom / _WIDENING_HALVES_AT)
+    size = ((1 - recent) * filtered.size + recent * filtered.recent_size) * tf.exp(widening)
+    white = processes.white * (1 - data["poisson"] * np.array([1.0, 0.0])[:, None, None])
+    variance = tf.nn.relu(ahead.level_level + 2 * ahead.level_swing + ahead.swing_swing) + white
+
+    shift = weights.mean(shifts)
+    deviation = weights.mean(tf.sqrt(size * variance + tf.square(shifts - shift)))
+    wandering = weights.mean(TABLE.wanders)
+    steady = line[:, LINEAR, 0] + undamped[:, LINEAR, _RANDOM_WALK]
+    pull = wandering[LOG, 0] * data["may_be_steady"]
+    blended, disagreement = _blend(line + shift, deviation, steady, pull, weights.linear)
+    return {
+        "horizon": horizon[:, 0, 0] / buckets.steps[0],
+        "shift": weights.chosen(shift) + blended,
+        "deviation": tf.sqrt(tf.square(weights.chosen(deviation)) + disagreement),
+        "wandering": weights.chosen(wandering),
+    }
+
+
+def _blend(
+    height: tf.Tensor, deviation: tf.Tensor, steady: tf.Tensor, pull: tf.Tensor, linear: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """How far the other shape moves the likelier one's forecast, and the variance that it adds.
+
+    Growth that wanders seldom goes on compounding, so its forecast also leans towards the `steady`
+    one, which adds the average step so far. Each move is limited by the forecast's own deviation.
+    """
+    on_log, on_linear = tf.unstack(height[:, :, 0], axis=1)
+    log_deviation, linear_deviation = tf.unstack(deviation[:, :, 0], axis=1)
+
+    def log_distance(value: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
+        return _within(tf.math.log(tf.nn.relu(value)) - on_log, limit)
+
+    is_linear = linear > 0.5
+    other = tf.where(is_linear, 1 - linear, linear)
+    distance = tf.where(
+        is_linear,
+        _within(tf.exp(on_log) - on_linear, 2 * linear_deviation),
+        log_distance(on_linear, 2 * log_deviation),
+    )
+    leaning = tf.minimum(log_distance(steady, _PULL_TO_STEADY_STEPS * log_deviation), ZERO)
+    moved = other * distance + tf.where(is_linear, ZERO, pull * (1 - linear) * leaning)
+    return moved, other * (1 - other) * tf.square(distance)
+
+
+def _within(values: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.minimum(values, limit), -limit)

@@ -1,0 +1,78 @@
+"""The pass over the rows: pools each series into a few time buckets, whatever its length."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from growthcast.model.arrays import Floats, Ints
+from growthcast.training.noise.trends import Trends
+from growthcast.training.parallel import in_parallel
+from growthcast.training.rows import Block, Rows
+from growthcast.training.runs import Runs
+
+MOST_BUCKETS = 32
+MOST_STEPS = 1000
+"""However many rows there are, the newest bucket is at least this small a part of the span."""
+
+Terms: TypeAlias = tuple[Runs, Sequence[Floats]]
+"""Columns to add up, and the runs whose labels say where each entry goes."""
+
+
+class Layout:
+    """Which bucket a time falls in. The newest rows get one each, and older ones share."""
+
+    def __init__(self, row_count: Floats, span: Floats) -> None:
+        steps = np.clip(row_count - 1, 1, MOST_STEPS)
+        # Spare buckets keep apart the rows of a short series with uneven times.
+        oldest = np.minimum(4 * steps, MOST_BUCKETS - 1)
+        self.size = int(oldest.max()) + 1
+        crowding = np.maximum(2 * steps / oldest - 1, 1)
+        self._curve = np.array([oldest + 0.5, oldest * (crowding + 1), 1 - np.square(crowding)])
+        self._curve[1:] /= span
+
+    def bucket(self, elapsed: Floats, series: Ints, runs: Runs | None = None) -> Ints:
+        """Counts from the oldest. `series` is that of each time, or of each of the `runs`."""
+        curve = self._curve[:, series]
+        newest, stretch, squeeze = curve if runs is None else runs.spread(curve)
+        place = newest + stretch * elapsed / (np.sqrt(1 + squeeze * elapsed) + 1)
+        # The clip is for series with no fit, whose times may be anything.
+        return np.clip(place.astype(np.intp), 0, self.size - 1)
+
+
+def pool(rows: Rows, trends: Trends, layout: Layout) -> Floats:
+    """[10, series, buckets]: the whole team's sums, in the order that `Buckets.of` reads them."""
+
+    @np.errstate(all="ignore")
+    def terms(block: Block) -> Terms:
+        labels, elapsed = block.runs.labels, trends.elapsed(block)
+        residuals, size = trends.residuals(block, elapsed)
+        ends = layout.bucket(np.array([elapsed.min(), elapsed.max()]), labels[:1])
+        if len(labels) == 1 and ends[0] == ends[1]:
+            slots = Runs(labels * layout.size + ends[0], block.runs.starts, len(block.value))
+        else:
+            first_slot = block.runs.spread(labels * layout.size)
+            slots = Runs.of(first_slot + layout.bucket(elapsed, labels, block.runs))
+        sums = [slots.lengths.astype(float), slots.sum(size), slots.sum(elapsed)]
+        sums.append(_sum_of_products(slots, elapsed, elapsed))
+        sums += [slots.sum(residual) for residual in residuals]
+        sums += [_sum_of_products(slots, residual, elapsed) for residual in residuals]
+        sums += [_sum_of_products(slots, residual, residual) for residual in residuals]
+        return slots, sums
+
+    return add_up(rows, terms, (10, len(trends.last), layout.size))
+
+
+def add_up(rows: Rows, terms: Callable[[Block], Terms], shape: tuple[int, ...]) -> Floats:
+    """Totals each run's sums over the team. Labels are flat positions after the first axis."""
+    totals = np.zeros(shape)
+    for slots, sums in in_parallel(terms, rows):
+        for total, part in zip(totals.reshape(shape[0], -1), sums, strict=True):
+            np.add.at(total, slots.labels, part)
+    return rows.team.add(totals)
+
+
+def _sum_of_products(runs: Runs, left: Floats, right: Floats) -> Floats:
+    if len(runs) == 1:
+        return np.atleast_1d(np.einsum("i,i", left, right))
+    return runs.sum(left * right)

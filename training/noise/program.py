@@ -1,0 +1,153 @@
+"""The compiled noise model: from a batch of series' bucket sums to their forecasts and changes."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from growthcast.model.arrays import Columns, Floats, Ints
+from growthcast.model.framework import tf
+from growthcast.training.noise import mixture
+from growthcast.training.noise.buckets import ONE, ZERO, Buckets, total
+from growthcast.training.noise.kalman import run_filter
+from growthcast.training.noise.pooling import MOST_BUCKETS
+from growthcast.training.noise.processes import TABLE, Processes
+from growthcast.training.noise.scan import Split, find_change, fit_segments, from_bucket
+from growthcast.training.noise.trends import LOG
+from growthcast.training.parallel import in_parallel
+
+Tensors = dict[str, tf.Tensor]
+
+# XLA takes seconds to compile, which only many series repay.
+XLA_MIN_SERIES = 20_000
+# A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
+_BATCH = {"CPU": 256, "GPU": 16_384}
+_SURELY = 0.99
+
+
+class NoiseProgram:
+    """`function` maps tensors like those in `specs` to others, with the series axis last."""
+
+    def __init__(self, counts: bool, xla: bool, device: str) -> None:
+        """`counts` is whether any series may have the Poisson loss."""
+        self.batch = _BATCH[device[:3]]
+        self._counts, self._xla, self._device = counts, xla, device
+        series = self.batch if xla else None
+        shapes: dict[str, tuple[int | None, ...]] = {
+            "sums": (10, series, MOST_BUCKETS),
+            "forgets": (series, MOST_BUCKETS),
+        }
+        shapes |= dict.fromkeys(("height", "slope", "shape_prior", "rounding"), (2, 1, series))
+        per_series = ("span", "poisson", "count_unit", "damps", "may_be_steady")
+        shapes |= dict.fromkeys(per_series, (series,))
+        self.specs = {name: tf.TensorSpec(shape, tf.float64) for name, shape in shapes.items()}
+        self.function = tf.function(self._model, [self.specs], autograph=False, jit_compile=xla)
+        with tf.device(device):
+            self._concrete = self.function.get_concrete_function()
+
+    def __call__(self, data: Columns, chosen: Ints) -> Columns:
+        """The outputs for the `chosen` series."""
+
+        def run(start: int) -> Columns:
+            series = chosen[start : start + self.batch]
+            with tf.device(self._device):
+                outputs = self._concrete(self.inputs(data, series))
+            return {name: tensor.numpy()[..., : len(series)] for name, tensor in outputs.items()}
+
+        parts = list(in_parallel(run, range(0, len(chosen), self.batch)))
+        return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+    def inputs(self, data: Columns, series: Ints) -> dict[str, Floats]:
+        """One batch of `data`. XLA compiles for a single shape, so a short batch repeats itself."""
+        series = np.resize(series, self.batch) if self._xla else series
+        axes = {"sums": 1, "forgets": 0}
+        batch = {name: data[name].take(series, axis=axes.get(name, -1)) for name in self.specs}
+        if spare := MOST_BUCKETS - batch["forgets"].shape[-1]:
+            for name in axes:
+                empty = np.zeros((*batch[name].shape[:-1], spare))
+                batch[name] = np.concatenate([batch[name], empty], axis=-1)
+        # Sums on a scale that a series lacks, such as the logarithm of a debt, mean nothing.
+        np.copyto(batch["sums"], 0, where=~np.isfinite(batch["sums"]))
+        return batch
+
+    def _model(self, data: Tensors) -> Tensors:
+        buckets = Buckets.of(data, counts=self._counts)
+        processes = Processes(buckets.steps)
+        forgets = tf.transpose(data["forgets"])[:, None, None]
+        filtered = run_filter(buckets, processes, forgets, data["rounding"])
+        weights = mixture.Weights.of(filtered, data["shape_prior"])
+
+        later = tf.cumsum(forgets, exclusive=True, reverse=True)
+        current = tf.where(later > 0, ZERO, buckets.present)
+        bends = weights.chosen(weights.mean(TABLE.curves)) > _SURELY
+        split = find_change(buckets, current, bends, data)
+
+        white = weights.mean(filtered.size * processes.white)[LOG, 0] * data["poisson"]
+        outputs = mixture.forecast(buckets, processes, filtered, weights, data)
+        outputs |= _past(buckets, current, forgets, white, weights)
+        outputs |= _surroundings(buckets, current, split)
+        return outputs | {
+            "linear": weights.linear > 0.5,
+            "steps": buckets.steps[0, 0],
+            "freedom": filtered.freedom[0, 0],
+            "drift_error": mixture.drift_error(filtered, weights) * buckets.steps[0],
+            "dispersion": white * buckets.typical_count[0, 0],
+        }
+
+
+@lru_cache(maxsize=32)
+def program_for(counts: bool, xla: bool, device: str) -> NoiseProgram:
+    return NoiseProgram(counts, xla, device)
+
+
+def _past(
+    buckets: Buckets,
+    current: tf.Tensor,
+    forgets: tf.Tensor,
+    counting_noise: tf.Tensor,
+    weights: mixture.Weights,
+) -> Tensors:
+    """The lines before and since the latest change, if any, and the rows' scatter about them."""
+    sides = tf.stack([buckets.present - current, current], axis=1)
+    latest = tf.where(tf.cumsum(forgets, exclusive=True, reverse=True) > 0, ZERO, forgets)
+    kind = total(latest)
+    height, slope = (part * tf.sign(kind) for part in fit_segments(buckets, sides, kind > 1))
+
+    fitted = tf.reduce_sum(sides * (height + slope * buckets.time[:, None]), axis=1)
+    squares = buckets.count * tf.square(buckets.residual - fitted)
+    squares += tf.nn.relu(buckets.count - 1) * buckets.scatter
+    rows = total(buckets.count)
+    variance = total(squares / buckets.noisiness) / tf.maximum(rows - 2 - kind, ONE)
+    variance = weights.chosen(variance * (1 + 2 / tf.maximum(rows, ONE)))
+    variance -= tf.where(weights.linear > 0.5, ZERO, counting_noise)
+    slope *= buckets.steps
+    return {
+        "side_height": weights.chosen(height),
+        "side_slope": weights.chosen(slope),
+        "log_slope_since": slope[1, LOG, 0],
+        "past_deviation": tf.sqrt(tf.nn.relu(variance)),
+    }
+
+
+def _surroundings(buckets: Buckets, used: tf.Tensor, split: Split) -> Tensors:
+    """The buckets on each side of a change and the slopes through them, for `locate_changes`."""
+    after = from_bucket(split.bucket, used)
+    before = used - after
+    sides = tf.stack([before, after], axis=1)
+    nearest = tf.stack([tf.cumsum(before, reverse=True), tf.cumsum(after)], axis=1)
+
+    def of_nearest(values: tf.Tensor) -> tf.Tensor:
+        return total(tf.where(nearest == 1, sides, ZERO) * values[:, None])
+
+    def on_its_scale(values: tf.Tensor) -> tf.Tensor:
+        return tf.where(split.linear, values[:, 1, 0], values[:, 0, 0])
+
+    steps = buckets.steps[0, 0]
+    return {
+        "found": split.found,
+        "turns": split.turns,
+        "found_on_linear": split.linear,
+        "near_time": of_nearest(buckets.time)[:, 0, 0] / steps,
+        "near_spread": of_nearest(buckets.spread)[:, 0, 0] / steps,
+        "near_residual": on_its_scale(of_nearest(buckets.residual)),
+        "near_slope": on_its_scale(fit_segments(buckets, sides, split.turns).slope) * steps,
+    }
