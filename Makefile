@@ -7,7 +7,7 @@ MODEL ?= models/moore
 TIMES ?= 2030 2035
 
 .DEFAULT_GOAL := help
-.PHONY: help install train serve predict demo test lint typecheck bench check-install picture lock
+.PHONY: help install train serve predict demo test test-container lint typecheck bench check-install picture lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,6 +41,9 @@ demo: $(READY) ## Train, serve on free ports, ask over gRPC, and stop
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest $(ARGS)
+
+test-container: $(READY) ## Run the serving contract on the stock TF Serving image (needs Docker)
+	CONTRACT_ENGINE=docker $(BIN)/pytest tests/serving/contract $(ARGS)
 
 lint: $(READY) typecheck ## Check style and types
 	$(BIN)/ruff check .

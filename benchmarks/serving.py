@@ -21,15 +21,17 @@ from pathlib import Path
 
 import grpc
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness import Row, duration, race, timed
 from examples.demo import serving
 from growthcast.serving import Client, protocol, tensors
 
-CALLS = 3000
+CALLS = 2000
 CALLERS = 8
 ROUNDS = 10
 BATCH_ROWS = 1_000_000
+SERIES = 100_000
 PLAIN = "grpcio + tf.saved_model.load"
 
 Call = Callable[[], object]
@@ -45,7 +47,7 @@ def run() -> Iterator[Row]:
         addresses = stack.enter_context(serving(folder))
         plain = stack.enter_context(_peer(folder / "1"))
         ours, theirs, empty = (
-            stack.enter_context(_single_row(address))
+            stack.enter_context(_single_row(address, "moore", time=[2030.0]))
             for address in (addresses["grpc"], plain, stack.enter_context(_peer(None)))
         )
         client = stack.enter_context(Client(addresses["grpc"], "moore"))
@@ -58,19 +60,22 @@ def run() -> Iterator[Row]:
             rest.request("POST", "/v1/models/moore:predict", b'{"instances": [2030]}')
             return json.load(rest.getresponse())["predictions"][0]["value"]
 
-        replies = [protocol.PredictResponse.FromString(call()) for call in (ours, theirs)]
-        values = [tensors.decode(reply.outputs["value"])[0] for reply in replies]
-        expected = fit.forecast([2030]).value[0]
-        np.testing.assert_allclose([*values, through_client(), over_rest()], expected, rtol=1e-12)
+        values = [_value(ours()), _value(theirs()), through_client(), over_rest()]
+        np.testing.assert_allclose(values, fit.forecast([2030]).value[0], rtol=1e-12)
 
         yield from _latency(ours, theirs, empty, through_client, over_rest)
         yield _throughput(ours, theirs)
-        yield _large_batch(client, plain)
+        yield from _large_batch(client, plain)
         yield _cold_start(addresses["grpc"])
+        yield from _many_series(folder.parent, ours)
 
 
-def _latency(*calls: Call) -> Iterator[Row]:
-    # Taking turns spreads the machine's changes of pace over all the contestants.
+def _value(reply: bytes) -> float:
+    return protocol.PredictResponse.FromString(reply).outputs["value"].double_val[0]
+
+
+def _percentiles(*calls: Call) -> list[list[float]]:
+    """Each call's p50 and p99. They take turns, to share the machine's changes of pace."""
     seconds: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):
         for call, times in zip(calls, seconds, strict=True):
@@ -78,7 +83,11 @@ def _latency(*calls: Call) -> Iterator[Row]:
                 start = time.perf_counter()
                 call()
                 times.append(time.perf_counter() - start)
-    ours, theirs, empty, client, rest = np.percentile(seconds, [50, 99], axis=1).T
+    return np.percentile(seconds, [50, 99], axis=1).T.tolist()
+
+
+def _latency(*calls: Call) -> Iterator[Row]:
+    ours, theirs, empty, client, rest = _percentiles(*calls)
     yield race("One row over gRPC, p50", ours[0], PLAIN, theirs[0], 2)
     yield race("One row over gRPC, p99", ours[1], PLAIN, theirs[1])
     yield race("One row over gRPC, p50", ours[0], "an empty grpcio handler", empty[0], 1 / 1.5)
@@ -103,18 +112,45 @@ def _throughput(*calls: Call) -> Row:
     )
 
 
-def _large_batch(client: Client, plain: str) -> Row:
+def _large_batch(client: Client, plain: str) -> Iterator[Row]:
     times = np.linspace(2025, 2040, BATCH_ROWS)
-    ours = timed(lambda: client.forecast(times))
+    arrays = timed(lambda: client.predict("serving_default", {"time": times}))
+    frame = timed(lambda: client.forecast(times))
     with Client(plain, "moore") as other:
         theirs = timed(lambda: other.predict("serving_default", {"time": times}), repeats=3)
-    np.testing.assert_allclose(ours.answer["upper"], theirs.answer["upper"], rtol=1e-12)
-    rate, their_rate = (BATCH_ROWS / result.seconds / 1e6 for result in (ours, theirs))
-    return Row(
-        f"Rows a second, Client.forecast of {BATCH_ROWS:,}",
-        *(f"{rate:.1f}M", PLAIN, f"{their_rate:.1f}M", f"{rate / their_rate:.2f}x as many"),
-        *("3M", rate >= 3),
-    )
+    their_rate = BATCH_ROWS / theirs.seconds / 1e6
+    for form, ours in (("as arrays", arrays), ("as a DataFrame", frame)):
+        np.testing.assert_allclose(ours.answer["upper"], theirs.answer["upper"], rtol=1e-12)
+        rate = BATCH_ROWS / ours.seconds / 1e6
+        yield Row(
+            f"Forecast rows a second, {BATCH_ROWS:,} {form}",
+            *(f"{rate:.1f}M", PLAIN, f"{their_rate:.1f}M", f"{rate / their_rate:.2f}x as many"),
+            *("3M", rate >= 3),
+        )
+
+
+def _many_series(root: Path, single: Call) -> Iterator[Row]:
+    from growthcast.training import train
+
+    steps = 20
+    names = np.char.add("disk-", np.arange(SERIES).astype(str))
+    day = np.tile(np.arange(float(steps)), SERIES)
+    noise = np.random.default_rng(0).normal(0, 0.01, len(day))
+    table = pd.DataFrame({"disk": names.repeat(steps), "day": day, "y": np.exp(day / 50 + noise)})
+    fit = train(table, time="day", value="y", by="disk")
+    folder = root / "disks"
+    exported = timed(lambda: fit.export(folder), repeats=1, warm=False)
+    with ExitStack() as stack:
+        started = timed(lambda: stack.enter_context(serving(folder)), repeats=1, warm=False)
+        asked = _single_row(started.answer["grpc"], "disks", series=names[-1:], time=[30.0])
+        many = stack.enter_context(asked)
+        expected = fit.forecast([30], series=names[-1]).value[0]
+        np.testing.assert_allclose(_value(many()), expected, rtol=1e-12)
+        (ours, _), (theirs, _) = _percentiles(many, single)
+    model = f"a model of {SERIES:,} series"
+    for work, step in ((f"Export {model}", exported), (f"Start a server on {model}", started)):
+        yield Row(work, duration(step.seconds), "", "", "", "under 5 s", step.seconds < 5)
+    yield race(f"One row of {model}, p50", ours, "a single-series model", theirs, 1 / 1.2)
 
 
 def _cold_start(address: str) -> Row:
@@ -134,9 +170,10 @@ def _cold_start(address: str) -> Row:
 
 
 @contextmanager
-def _single_row(address: str) -> Iterator[Callable[[], bytes]]:
-    request = protocol.PredictRequest(model_spec={"name": "moore"})
-    tensors.encode(np.array([2030.0]), request.inputs["time"], typed=False)
+def _single_row(address: str, name: str, **inputs: object) -> Iterator[Callable[[], bytes]]:
+    request = protocol.PredictRequest(model_spec={"name": name})
+    for alias, values in inputs.items():
+        tensors.encode(np.asarray(values), request.inputs[alias], typed=False)
     with grpc.insecure_channel(address) as channel:
         predict = channel.unary_unary(f"/{protocol.PREDICTION_SERVICE}/Predict")
         yield partial(predict, request.SerializeToString())

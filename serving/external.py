@@ -58,20 +58,22 @@ async def run_docker(config_file: Path, network: Network, scratch: Path) -> Asyn
     command = [
         *("docker", "run", "--rm", "--init", f"--name={name}", f"--platform={tf_serving.PLATFORM}"),
         *(f"--user={user}", "--read-only", "--tmpfs=/tmp"),
-        *("--cap-drop=ALL", "--security-opt=no-new-privileges"),
+        *("--cap-drop=ALL", "--security-opt=no-new-privileges", f"--network={name}"),
         f"--publish={grpc}:{tf_serving.GRPC_PORT}",
         f"--publish={rest}:{tf_serving.REST_PORT}",
         *(f"--mount={_mount(path)}" for path in mounted),
         *(f"--entrypoint={tf_serving.BINARY}", tf_serving.IMAGE, *flags),
     ]
     probed = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(rest_host, rest_host)
+    ready = partial(_answers, probed, network.rest_port, config_file)
     try:
-        async with _child(
-            command, partial(_answers, probed, network.rest_port, config_file)
-        ) as end:
-            yield Running(grpc, f"http://{rest}", end)
+        # On the default network, every other container could reach the ports.
+        subprocess.run(["docker", "network", "create", name], stdout=subprocess.DEVNULL)
+        async with _child(command, ready) as exited:
+            yield Running(grpc, f"http://{rest}", exited)
     finally:
         subprocess.run(["docker", "rm", "--force", name], capture_output=True)
+        subprocess.run(["docker", "network", "rm", name], capture_output=True)
 
 
 def _flags(config_file: Path, network: Network, scratch: Path, port: int, rest: int) -> list[str]:

@@ -25,7 +25,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 GROWTHCAST = Path(sys.executable).with_name("growthcast")
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE = 60  # Seconds. Only a failing test waits this long.
+PATIENCE = 30  # Seconds. Only a failing test waits this long.
 
 
 class Server:
@@ -89,6 +89,10 @@ def serve(*arguments, **popen):
                 yield server
         finally:
             process.terminate()
+            try:
+                process.wait(PATIENCE)
+            finally:
+                process.kill()
 
 
 def refusal_to_serve(*arguments, **popen):

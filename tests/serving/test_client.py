@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from threading import Event
 
 import grpc
 import numpy as np
@@ -119,15 +118,12 @@ def test_a_wrong_address_fails_without_waiting_for_the_deadline():
 
 
 def test_a_silent_server_meets_the_deadline():
-    over = Event()
     with (
-        scripted(lambda *_: over.wait() and PredictResponse(), timeout=0.1) as client,
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        Client(f"127.0.0.1:{silent.getsockname()[1]}", "toy", timeout=0.1) as client,
         pytest.raises(UnavailableError, match=r"within 0\.1 s"),
     ):
-        try:
-            client.predict("", FIVE)
-        finally:
-            over.set()
+        client.predict("serving_default", FIVE)
 
 
 def test_unavailable_is_retried_and_metadata_goes_with_each_try():

@@ -1,9 +1,7 @@
 """What the embedded server promises beyond the contract."""
 
-import os
 import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
@@ -16,7 +14,16 @@ from tensorflow_serving.apis.model_management_pb2 import ReloadConfigRequest
 from growthcast.model.framework import tf
 
 from .models import entry
-from .servers import PredictRequest, eventually, fails, outputs, refusal_to_serve, request, serve
+from .servers import (
+    PATIENCE,
+    PredictRequest,
+    eventually,
+    fails,
+    outputs,
+    refusal_to_serve,
+    request,
+    serve,
+)
 
 PREDICT = "/v1/models/toy:predict"
 
@@ -118,33 +125,36 @@ def test_a_broken_newest_version_stops_start_up_and_names_the_way_out(tmp_path):
 
 
 def test_sigterm_lets_a_running_call_finish(tmp_path):
-    # Opening a pipe blocks until its other end is open, which holds the call inside the graph.
-    entered, released = tmp_path / "entered", tmp_path / "released"
-    os.mkfifo(entered)
-    os.mkfifo(released)
+    begun, released = tmp_path / "begun", tmp_path / "released"
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.float64, "x")], autograph=False)
-    def held(x):
-        first = tf.io.read_file(str(entered))
-        second = tf.io.read_file(first + str(released))
-        return {"y": tf.reduce_sum(x) + tf.cast(tf.strings.length(second), tf.float64)}
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "paths")], autograph=False)
+    def held(paths):
+        with tf.control_dependencies([tf.io.write_file(paths[0], "")]):
+            [path] = tf.while_loop(
+                lambda path: tf.size(tf.io.matching_files(path)) == 0,
+                lambda path: [path],
+                [paths[1]],
+            )
+        return {"found": path}
+
+    def refuses_new_calls():
+        try:
+            return not server.states("held")
+        except grpc.RpcError:
+            return True
 
     tf.saved_model.save(tf.Module(), str(tmp_path / "held" / "1"), held)
-    with serve(tmp_path / "held") as server, ThreadPoolExecutor() as threads:
-
-        def refuses_new_calls():
-            try:
-                return not server.states("held")
-            except grpc.RpcError:
-                return True
-
-        call = threads.submit(server.predict, request("held", x=np.ones(10_000)))
-        entered.write_text("")
+    with serve(tmp_path / "held") as server:
+        # A long request, because a short one is answered before any signal is seen.
+        paths = [str(begun), str(released)] * 500
+        call = server.predictions.Predict.future(request("held", paths=paths))
+        eventually(begun.exists)
         server.process.terminate()
         eventually(refuses_new_calls)
-        released.write_text("")
-        assert outputs(call.result()) == {"y": 10_000}
-        assert server.process.wait() == 0
+        assert not call.done()
+        released.touch()
+        assert outputs(call.result(PATIENCE)) == {"found": bytes(released)}
+        assert server.process.wait(PATIENCE) == 0
 
 
 def test_the_config_file_is_followed_and_a_bad_edit_is_ignored(repository, tmp_path):

@@ -40,7 +40,8 @@ def call(server, count, seed):
         try:
             reply = predict(mangled(data, dice) if kind == "mangled" else data, timeout=PATIENCE)
         except grpc.RpcError as error:
-            assert error.code() != grpc.StatusCode.UNKNOWN, error.details()
+            if error.code() == grpc.StatusCode.UNKNOWN:  # An exception that the server missed.
+                raise
             return None
         return PredictResponse.FromString(reply).outputs["value"].double_val
 
