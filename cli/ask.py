@@ -36,7 +36,7 @@ Series = Annotated[list[str] | None, typer.Option(metavar="S", help="By default,
 
 def predict(
     times: Annotated[
-        list[str] | None, typer.Argument(metavar="TIME...", help="Numbers or ISO dates.")
+        list[str] | None, typer.Argument(metavar="TIME", help="Numbers or ISO dates.")
     ] = None,
     model: Model = None,
     server: Server = None,

@@ -17,7 +17,7 @@ _COLUMNS, _ROWS, _FIT = "Columns (a name or a 1-based number)", "Rows", "Fit"
 Files = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[FILE]...",
+        metavar="FILE",
         help="CSV, TSV, Excel, Parquet or JSON; - for standard input. "
         "Without one, the bundled transistor counts.",
     ),

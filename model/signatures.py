@@ -9,21 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from growthcast.model.arrays import Columns
-from growthcast.model.description import (
-    NOT_FINITE,
-    OK,
-    TIME_NOT_POSITIVE,
-    UNKNOWN_SERIES,
-    Description,
-)
+from growthcast.model.description import NOT_FINITE, TIME_NOT_POSITIVE, Description
 from growthcast.model.forecast import Forecaster
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
 from growthcast.model.questions import DOUBLING_FIELDS, RATE_FIELDS, REACH_FIELDS
+from growthcast.model.results import Results, Statuses
 
 Tensors: TypeAlias = dict[str, tf.Tensor]
-
-_FILLER = {"f": np.nan, "i": 0, "O": ""}
 
 
 class Signatures(tf.Module):
@@ -42,12 +35,13 @@ class Signatures(tf.Module):
         self.model = model
         self.forecaster = forecaster
 
-        # Results have one more row than there are series: the answer for an unknown one.
         unknown = len(names)
         keys = np.array(names, dtype=object)
         rows = tf.lookup.KeyValueTensorInitializer(keys, np.arange(unknown), tf.string, tf.int64)
         self.rows_by_name = tf.lookup.StaticHashTable(rows, default_value=unknown)
-        self.results = _Results(results | {"series": keys})
+        fields = results | {"series": keys}
+        self.statuses = Statuses(fields.pop("status"))
+        self.results = Results(fields)
 
     @property
     def inputs(self) -> dict[str, dict[str, tf.TensorSpec]]:
@@ -100,23 +94,25 @@ class Signatures(tf.Module):
             columns.insert(0, tf.expand_dims(time, 1))
         inputs = tf.concat(columns, axis=1)
         finite = tf.reduce_all(tf.math.is_finite(inputs), axis=1)
-        row = tf.zeros_like(finite, tf.int64) if series is None else self.rows_by_name[series]
+        # A lone series' numbers broadcast, which spares a copy of them for every row.
+        row = tf.constant([0], tf.int64) if series is None else self.rows_by_name[series]
 
-        status = self.results.pick("status", row)
+        status = self.statuses.of_series(row)
         if self.description.power:
-            status = tf.where(inputs[:, 0] > 0, status, TIME_NOT_POSITIVE)
+            status = self.statuses.unless(inputs[:, 0] > 0, status, TIME_NOT_POSITIVE)
             inputs = tf.concat([tf.math.log(inputs[:, :1]), inputs[:, 1:]], axis=1)
-        status = tf.where(finite, status, NOT_FINITE)
+        status = self.statuses.unless(finite, status, NOT_FINITE)
 
-        known = self._known(row)
-        line = tf.squeeze(self.model(inputs, series=known), 1)
-        return _only_where_ok(self.forecaster.bands(known, inputs, line), status)
+        known = row if series is None else self._known(row)
+        line = tf.squeeze(self.model(inputs, series=None if series is None else known), 1)
+        bands = _only_where_ok(self.forecaster.bands(known, inputs, line), status)
+        return bands | {"status": self.statuses.in_words(status)}
 
     def growth_rate(self, series: tf.Tensor) -> Tensors:
-        return self._fields(series, (*RATE_FIELDS, "status"))
+        return self._fields(series, RATE_FIELDS)
 
     def doubling_time(self, series: tf.Tensor) -> Tensors:
-        return self._fields(series, (*DOUBLING_FIELDS, "status"))
+        return self._fields(series, DOUBLING_FIELDS)
 
     def summary(self, series: tf.Tensor) -> Tensors:
         """Every result field."""
@@ -124,15 +120,16 @@ class Signatures(tf.Module):
 
     def time_to_reach(self, series: tf.Tensor, target: tf.Tensor, above: tf.Tensor) -> Tensors:
         row = self.rows_by_name[series]
-        status = tf.where(tf.math.is_finite(target), self.results.pick("status", row), NOT_FINITE)
+        statuses = self.statuses
+        status = statuses.unless(tf.math.is_finite(target), statuses.of_series(row), NOT_FINITE)
         if self.description.time is None:
-            status = tf.where(status == OK, "the model has no time", status)
-            times, outcome = dict.fromkeys(REACH_FIELDS, target), status
+            times, outcome = dict.fromkeys(REACH_FIELDS, target * np.nan), "the model has no time"
         else:
             times, outcome = self.forecaster.reach(self._known(row), target, above)
         if self.description.power:
             times = {name: tf.exp(time) for name, time in times.items()}
-        return _only_where_ok(times, status) | {"status": tf.where(status == OK, outcome, status)}
+        words = tf.where(status == 0, outcome, statuses.in_words(status))
+        return _only_where_ok(times, status) | {"status": words}
 
     def describe(self, index: tf.Tensor) -> Tensors:
         """The name of the series at each position, and at position 0 the model's `Description`."""
@@ -144,45 +141,18 @@ class Signatures(tf.Module):
         }
 
     def _fields(self, series: tf.Tensor, names: Sequence[str]) -> Tensors:
-        return self.results.pick_many(names, self.rows_by_name[series])
+        row = self.rows_by_name[series]
+        status = self.statuses.in_words(self.statuses.of_series(row))
+        return self.results.pick_many(names, row) | {"status": status}
 
     def _known(self, row: tf.Tensor) -> tf.Tensor:
         """Lends unknown series a real row, so that they fail alone and not the whole batch."""
         return tf.minimum(row, self.description.series_count - 1)
 
 
-class _Results(tf.Module):
-    """Columns with a row per series. Plain numbers share one variable, for a quicker export."""
-
-    def __init__(self, columns: Columns) -> None:
-        super().__init__()
-        padded = {
-            name: np.concatenate([column, np.full_like(column[:1], _FILLER[column.dtype.kind])])
-            for name, column in columns.items()
-        }
-        padded["status"][-1] = UNKNOWN_SERIES
-        self.names = tuple(columns)
-        self.packed_names = tuple(n for n, c in padded.items() if c.dtype == float and c.ndim == 1)
-        packed = np.column_stack([padded.pop(name) for name in self.packed_names])
-        self.packed = tf.Variable(packed, trainable=False)
-        self.others = {
-            name: tf.Variable(column, trainable=False) for name, column in padded.items()
-        }
-
-    def pick(self, name: str, row: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.others[name], row)
-
-    def pick_many(self, names: Sequence[str], row: tf.Tensor) -> Tensors:
-        packed = tf.unstack(tf.gather(self.packed, row), len(self.packed_names), axis=1)
-        numbers = dict(zip(self.packed_names, packed, strict=True))
-        return {name: numbers[name] if name in numbers else self.pick(name, row) for name in names}
-
-
 def _only_where_ok(numbers: Tensors, status: tf.Tensor) -> Tensors:
-    ok, nan = status == OK, tf.constant(np.nan, tf.float64)
-    return {name: tf.where(ok, number, nan) for name, number in numbers.items()} | {
-        "status": status
-    }
+    ok, nan = status == 0, tf.constant(np.nan, tf.float64)
+    return {name: tf.where(ok, number, nan) for name, number in numbers.items()}
 
 
 def _to_numpy(tensor: tf.Tensor) -> Any:
