@@ -1,0 +1,90 @@
+"""What can be checked of the GPU path without a GPU, and one test that needs one."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+from growthcast.model import UsageError
+from growthcast.model.framework import tf
+from growthcast.training import train
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
+
+
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(SCRIPTS / "write_stablehlo.py"))
+
+
+@pytest.fixture(scope="module")
+def programs(script):
+    return script["device_programs"](series=5)
+
+
+def has_gpu_kernel(node):
+    def allows(constraint):
+        given = node.attr[constraint.name]
+        return {*given.list.type} | {given.type} - {0} <= set(constraint.allowed_values.list.type)
+
+    return any(
+        kernel.device_type in ("GPU", "DEFAULT") and all(map(allows, kernel.constraint))
+        for kernel in get_registered_kernels_for_op(node.op).kernel
+    )
+
+
+def without_gpu_kernel(function):
+    graph = function.get_concrete_function().graph.as_graph_def()
+    nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
+    return {node.op for node in nodes if not has_gpu_kernel(node)}
+
+
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this build registers no GPU kernels")
+def test_every_operation_in_training_has_a_gpu_kernel_for_its_types(programs):
+    cpu_only = tf.function(tf.linalg.logm, [tf.TensorSpec([2, 2], tf.complex128)])
+    assert without_gpu_kernel(cpu_only) == {"MatrixLogarithm"}
+
+    missing = {name: without_gpu_kernel(function) for name, (function, _) in programs.items()}
+
+    assert missing == {name: set() for name in programs}
+
+
+def test_the_stablehlo_programs_give_the_same_answers_through_jax(script, programs, tmp_path):
+    def run():
+        command = [sys.executable, SCRIPTS / "run_stablehlo.py", tmp_path]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    script["write"](*programs["squared"], tmp_path / "squared")
+    arrays = dict(np.load(tmp_path / "squared.npz"))
+    np.savez(tmp_path / "squared.npz", **arrays | {"answer kernel": arrays["answer kernel"] + 1e-5})
+    assert "An answer differs" in run().stderr
+
+    for name in ("squared", "huber", "noise_poisson"):
+        script["write"](*programs[name], tmp_path / name)
+    done = run()
+    assert (done.returncode, done.stdout.count(" ms\n")) == (0, 3), done
+
+
+@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
+def test_asking_for_a_gpu_that_is_not_there_is_an_error():
+    assert train().device == "CPU:0"
+    with pytest.raises(UsageError, match="sees no GPU"):
+        train(device="gpu")
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="there is no GPU")
+@pytest.mark.parametrize("loss", ["squared", "poisson", "huber"])
+def test_the_gpu_gives_the_cpus_answers(loss):
+    tf.config.experimental.reset_memory_stats("GPU:0")
+    on_gpu, on_cpu = train(loss=loss), train(loss=loss, device="cpu")
+
+    assert on_gpu.device == "GPU:0"
+    assert tf.config.experimental.get_memory_info("GPU:0")["peak"] > 0
+    pd.testing.assert_frame_equal(on_gpu.table(), on_cpu.table(), rtol=1e-8)
+    pd.testing.assert_frame_equal(on_gpu.forecast([2030]), on_cpu.forecast([2030]), rtol=1e-8)
