@@ -82,13 +82,9 @@ def open_table(
     if given != (time_name, value_name) and (len(first.names) > 2 or value_name == first.names[0]):
         over = f" over {shown(time_name)}" if time_name else ""
         notes.append(f"Fitting {shown(value_name)}{over}. --value and --time choose others.")
-    if (
-        time_name is not None
-        and not by
-        and (by_names := find_series(files, time_name, used, wanted))
-    ):
-        notes.append(f"Fitting a series for each {listed(by_names)}. --by none fits them as one.")
     dates = None if time_name is None else date_reader(files, time_name, date_format, decimal)
+    if time_name and not by and (by_names := find_series(files, time_name, dates, used, wanted)):
+        notes.append(f"Fitting a series for each {listed(by_names)}. --by none fits them as one.")
     return Reader(
         files,
         time_name,

@@ -61,7 +61,11 @@ def as_names(cells: Cells) -> Cells:
     if pa.types.is_dictionary(cells.type):
         return as_names(cells.dictionary).take(cells.indices).fill_null("")
     if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        # pandas turns integers into floats when one is missing, and 1e+12 is no name for them.
+        cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.float64())
+        whole = cells.cast(pa.int64(), safe=False)
+        exact = pc.equal(whole.cast(pa.float64(), safe=False), cells)
+        return pc.if_else(exact, whole.cast(pa.string()), cells.cast(pa.string())).fill_null("")
     try:
         text = cells.cast(pa.string())
     except pa.ArrowException:

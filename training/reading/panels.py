@@ -4,71 +4,94 @@ In a panel the rows fall into groups of several, and each time occurs once in a 
 make groups of one, and makers have several chips a year, so neither column makes a panel.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from growthcast.model.arrays import Ints
-from growthcast.model.errors import UsageError
-from growthcast.training.reading.cells import Cells, as_names
+from growthcast.model.arrays import Bools, Ints
+from growthcast.model.errors import DataError, UsageError
+from growthcast.training.reading.cells import as_names, shown
 from growthcast.training.reading.columns import kind_of
+from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.filters import Where
-from growthcast.training.reading.names import listed, typed
+from growthcast.training.reading.names import typed
+from growthcast.training.reading.sampling import sample_rows
 from growthcast.training.reading.series import group
-from growthcast.training.reading.sheet import Batch, Sheet, folded, length
+from growthcast.training.reading.sheet import Sheet, folded
 from growthcast.training.reading.wide import WideSheet
 
-_ENOUGH_ROWS, _MOST_ROWS, _FILES_SAMPLED, _MOST_KEYS = 300_000, 5_000_000, 8, 30
+_MOST_KEYS = 20
 _REPEATS_ALLOWED = 0.1
 _PARTS_OF_A_DATE = {"quarter", "month", "week", "weekday", "day", "time", "hour", "minute"}
 
 
-def find_series(files: Files, time: str, used: Sequence[str], where: Where) -> tuple[str, ...]:
+def find_series(
+    files: Files, time: str, dates: DateReader | None, used: Sequence[str], where: Where
+) -> tuple[str, ...]:
     first = files.first
     if isinstance(first, WideSheet) and len(files) == 1 and first.whole and not where.columns:
         return _row_labels(first)
     free = [name for name in first.names if name not in used and not where.fixes(name)]
-    free = [name for name in free if folded(name) not in _PARTS_OF_A_DATE]
-    kinds = {name: kind_of(first, name) for name in free}
-    text = [name for name in free if kinds[name] in ("text", "measure")]
-    codes = [name for name in free if kinds[name] == "number" and _may_be_key(first, name)]
-    keys = [*(text + codes)[:_MOST_KEYS], *filter(None, [files.file_column])]
-    if not keys or not (sample := _sample(files, time, keys, where)):
+    kinds = {name: kind_of(first, name) for name in free if folded(name) not in _PARTS_OF_A_DATE}
+    text = [name for name, kind in kinds.items() if kind in ("text", "measure")][:_MOST_KEYS]
+    codes = [name for name, kind in kinds.items() if kind == "number" and _may_be_key(first, name)]
+    keys = [*text, *codes[:_MOST_KEYS], *filter(None, [files.file_column])]
+    if not keys or not (sample := sample_rows(files, time, dates, keys, where)):
         return ()
 
     times = group([sample[time]])[0]
     groups = {name: group([sample[name]])[0] for name in keys}
     keys = [name for name in keys if groups[name].any() and _in_groups_of(2, groups[name]) >= 2 / 3]
+    blanks = {name: np.asarray(pc.equal(as_names(sample[name]), "")) for name in keys}
     # Names before codes, and full columns before those with gaps.
-    keys.sort(key=lambda name: (name not in text, _has_blanks(sample[name])))
+    keys.sort(key=lambda name: (name not in text, blanks[name].any()))
+    if by := _fewest_keys({name: groups[name] for name in keys}, times):
+        return tuple(sorted(by, key=files.names.index))
+    for name in (name for name in keys if name in text):
+        _check_near_miss(files, name, groups[name], blanks[name], times)
+    return ()
+
+
+def _fewest_keys(groups: dict[str, Ints], times: Ints) -> list[str]:
+    """Drops each column that the panel can do without, the least preferred first."""
 
     def split(by: Sequence[str]) -> Ints:
         return group([pa.array(groups[name]) for name in by])[0]
 
-    if not keys:
-        return ()
-    fewest = _repeats(split(keys), times)
-    if fewest <= _REPEATS_ALLOWED * len(times):
-        by = list(keys)
-        for name in reversed(keys):
-            rest = [other for other in by if other != name]
-            if rest and _repeats(split(rest), times) <= fewest + 0.005 * len(times):
-                by = rest
-        for option in [by, *([name] for name in keys)]:
-            if _is_panel(split(option), times):
-                return tuple(sorted(option, key=files.names.index))
-    for name in (name for name in keys if name in text and not _has_blanks(sample[name])):
-        if not _repeats(groups[name], times) and _in_groups_of(3, groups[name]) >= 0.9:
-            raise UsageError(
-                f"{listed([name])} splits the rows into groups with few times in common, which "
-                f"may or may not be separate series. Say {typed('--by', name, files.names)} to fit "
-                "each, or --by none to fit all the rows as one."
+    by = list(groups)
+    if not by or (fewest := _repeats(split(by), times)) > _REPEATS_ALLOWED * len(times):
+        return []
+    for name in reversed(groups):
+        rest = [other for other in by if other != name]
+        if rest and _repeats(split(rest), times) <= fewest + 0.005 * len(times):
+            by = rest
+    options = [by, *([name] for name in groups)]
+    return next((option for option in options if _is_panel(split(option), times)), [])
+
+
+def _check_near_miss(files: Files, name: str, groups: Ints, blank: Bools, times: Ints) -> None:
+    """Speaks up about a column that makes no panel, but might have been meant to."""
+    option, repeats = typed("--by", name, files.names), _repeats(groups, times)
+    if blank.any():
+        if not blank[0] and blank.mean() > 0.5 and _is_panel(np.cumsum(~blank) - 1, times):
+            raise DataError(
+                f"{shown(name)} seems to name each series on its first row alone. Fill the names "
+                "down, or say --by none to fit all the rows as one."
             )
-    return ()
+    elif not repeats and _in_groups_of(3, groups) >= 0.9:
+        raise UsageError(
+            f"{shown(name)} splits the rows into groups with few times in common, which may or "
+            f"may not be separate series. Say {option} to fit each, or --by none to fit all the "
+            "rows as one."
+        )
+    elif len(times) - repeats > 0.75 * (groups.max() + 1) * (times.max() + 1):
+        files.first.notes.append(
+            f"Fitting all the rows as one, since times repeat within each {shown(name)}. "
+            f"{option} fits a series for each."
+        )
 
 
 def _is_panel(groups: Ints, times: Ints) -> bool:
@@ -92,10 +115,6 @@ def _repeats(groups: Ints, times: Ints) -> int:
     """The rows whose time has occurred in their group before."""
     pairs = np.sort(groups * (times.max() + 1) + times)
     return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
-
-
-def _has_blanks(cells: Cells) -> bool:
-    return bool(pc.index(as_names(cells), "").as_py() >= 0)
 
 
 def _may_be_key(sheet: Sheet, name: str) -> bool:
@@ -123,57 +142,3 @@ def _row_labels(sheet: WideSheet) -> tuple[str, ...]:
         if count([other for other in by if other != name]) == most:
             by.remove(name)
     return tuple(name for name in sheet.labels if name in by)
-
-
-def _sample(files: Files, time: str, keys: Sequence[str], where: Where) -> Batch:
-    """The first rows of the first files, and any in which a key that was constant changes."""
-    names = {time, *keys, *where.columns}
-
-    def batches(number: int, columns: set[str]) -> Iterator[Batch]:
-        sheet = files[number]
-        for batch in map(where.apply, files.batches(sheet, columns)):
-            for start in range(0, length(batch), _ENOUGH_ROWS):
-                yield {name: cells[start : start + _ENOUGH_ROWS] for name, cells in batch.items()}
-
-    parts: list[Batch] = []
-    sampled, cut_short = min(len(files), _FILES_SAMPLED), len(files) > _FILES_SAMPLED
-    for number in range(sampled):
-        rows, times = 0, set[object]()
-        for batch in batches(number, names):
-            # In order of time, a panel shows itself only when the times have moved on.
-            if rows >= (_ENOUGH_ROWS if len(times) > 2 else _MOST_ROWS) // sampled:
-                cut_short = True
-                break
-            parts.append(batch)
-            rows += length(batch)
-            times.update(batch[time].unique()[:3].to_pylist())
-    if not parts:
-        return {}
-
-    sample = _joined(parts)
-    constant = {name: as_names(sample[name][:1]) for name in keys if _is_constant(sample[name])}
-    if cut_short and constant:
-        for batch in chain.from_iterable(batches(n, names) for n in range(len(files))):
-            for name, seen in list(constant.items()):
-                if not _is_constant(batch[name]) or as_names(batch[name][:1]) != seen:
-                    other = pc.not_equal(as_names(batch[name]), seen[0])
-                    parts.append({key: cells.filter(other) for key, cells in batch.items()})
-                    del constant[name]
-            if not constant:
-                break
-        sample = _joined(parts)
-    return sample
-
-
-def _is_constant(cells: Cells) -> bool:
-    return len(group([cells])[1]) == 1
-
-
-def _joined(parts: Sequence[Batch]) -> Batch:
-    columns = {name: [part[name] for part in parts] for name in parts[0]}
-    return {
-        name: pa.concat_arrays(
-            pieces if len({p.type for p in pieces}) == 1 else [as_names(p) for p in pieces]
-        )
-        for name, pieces in columns.items()
-    }

@@ -19,6 +19,8 @@ from charset_normalizer import from_bytes
 from growthcast.model.errors import DataError
 from growthcast.training.reading.limits import MAX_LINE_BYTES, MIB
 
+_START = MIB
+"""The bytes from which the format and the encoding are told."""
 _FIRST_BLOCK, _BLOCK, _LAST_BLOCK = 2**17, MAX_LINE_BYTES, 2**14
 _FEWEST_FIRST_LINES = 50
 # In order of preference. With more to choose from, short files are often misread.
@@ -39,7 +41,7 @@ class Source:
                 with self._path.open("rb") as pipe:
                     self._keep(pipe)
         with self.open() as stream:
-            self.start = stream.read(MIB)
+            self.start = stream.read(_START)
 
     def _keep(self, pipe: IO[bytes]) -> None:
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115
@@ -75,7 +77,7 @@ class Source:
     def encoding(self) -> str:
         # Whole lines, so that no character is cut in two.
         start = self.start
-        if len(start) == MIB and b"\0" not in start:
+        if len(start) == _START and b"\0" not in start:
             start = start[: max(start.rfind(b"\n"), start.rfind(b","), 0)]
         if start.isascii():
             return "utf_8"

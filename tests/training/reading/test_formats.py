@@ -1,0 +1,193 @@
+"""Everything but delimited text: DataFrames, Parquet, Excel, JSON, pipes and several files."""
+
+import io
+import json
+import subprocess
+import sys
+from datetime import datetime
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from growthcast.model.errors import DataError, UsageError
+from growthcast.training.reading import BUNDLED, open_table
+
+FRAME = pd.DataFrame(
+    {
+        "day": ["1970-01-02", "1970-01-03", "1970-01-04"] * 2,
+        "disk": ["a"] * 3 + ["b"] * 3,
+        "used": [1.125, 2, 4, 10, 20, 40],
+    }
+)
+ROWS = list(zip("aaabbb", [86_400, 172_800, 259_200] * 2, FRAME["used"], strict=True))
+DATED = FRAME.assign(day=pd.to_datetime(FRAME["day"]))
+RECORDS = FRAME.to_dict("records")
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+GRID = [list(DATED), *DATED.to_numpy().tolist()]
+SOURCES = {
+    "text frame": FRAME,
+    "dated frame": DATED,
+    "zoned frame": DATED.assign(day=DATED["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "dates": DATED.assign(day=DATED["day"].dt.date),
+    "periods": DATED.assign(day=DATED["day"].dt.to_period("D")),
+    "index": DATED.set_index(["disk", "day"]),
+    "unnamed index": DATED.set_index("day").rename_axis(None),
+    "categories": FRAME.astype({"day": "category", "disk": pd.CategoricalDtype(["z", "b", "a"])}),
+    "nullable": FRAME.convert_dtypes(),
+    "objects": FRAME.assign(used=pd.Series([1.125, "2", 4, "10", 20, 40], dtype=object)),
+    "decimals": FRAME.assign(used=FRAME["used"].map(Decimal)),
+    "float32": FRAME.astype({"used": "float32"}),
+    "parquet": DATED.to_parquet(row_group_size=2),
+    "excel": workbook(Disks=GRID),
+    "excel with prose": workbook(About=[["Read me"]], Disks=[["Disks"], [], *GRID, ["Source: df"]]),
+    "json records": FRAME.to_json(orient="records", indent=1).encode(),
+    "json columns": FRAME.to_json().encode(),
+    "json split": FRAME.to_json(orient="split").encode(),
+    "json table": FRAME.to_json(orient="table", index=False).encode(),
+    "json lists": json.dumps(FRAME.to_dict("list")).encode(),
+    "json rows": json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]).encode(),
+    "json wrapped": json.dumps({"ok": True, "result": {"rows": RECORDS}}).encode("utf-16"),
+    "json nested": json.dumps([{"sample": record} for record in RECORDS]).encode(),
+    "json lines": FRAME.to_json(orient="records", lines=True).encode(),
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_every_format_gives_the_same_rows(read, kind):
+    assert read(SOURCES[kind]).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    "content", [FRAME.to_csv().encode(), SOURCES["parquet"]], ids=["csv", "parquet"]
+)
+def test_standard_input(read, monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    result = read("-")
+    assert (result.rows, result.table.locate(0)) == (ROWS, "row 1 of standard input")
+
+
+def test_a_frame_of_floats_is_not_copied():
+    frame = pd.DataFrame({"t": np.arange(50.0), "y": np.ones(50), "x": np.ones(50)})
+    (chunk,) = open_table(frame, time="t", value="y", features="x").chunks()
+    for name, column in zip(frame, (chunk.time, chunk.value, *chunk.features), strict=True):
+        assert np.shares_memory(column, frame[name].to_numpy())
+
+
+def test_missing_cells_of_a_frame_are_counted_for_their_series(read):
+    frame = DATED.copy()
+    frame.loc[0, "used"], frame.loc[3, "day"], frame.loc[4, "disk"] = np.nan, pd.NaT, None
+    result = read(frame, by="disk")
+    assert result.rows == [ROWS[1], ROWS[2], ROWS[5]]
+    assert (result.table.series, result.table.skipped.tolist()) == (
+        ["a", "b", "(blank)"],
+        [1, 1, 1],
+    )
+
+
+def test_json_integers_beyond_64_bits(read):
+    assert read(json.dumps([{"t": 1, "y": 5}, {"t": 2, "y": 10**30}]).encode()).values == [5, 1e30]
+
+
+def test_json_lines_stream_and_name_a_broken_line(read, small_blocks):
+    lines = [json.dumps({"t": n, "y": n / 2}) + "\n" for n in range(500)]
+    assert read("".join(lines)).values == [n / 2 for n in range(500)]
+    with pytest.raises(DataError, match="not valid JSON at line 401"):
+        read("".join([*lines[:400], "{oops\n", *lines[400:]]))
+
+
+def test_a_sheet_must_be_chosen_among_several_tables(read):
+    content = workbook(Old=[["t", "y"], [1, 2], [2, 3]], New=GRID)
+    with pytest.raises(UsageError, match=r"'Old' and 'New'\. Choose one with --sheet"):
+        read(content)
+    with pytest.raises(UsageError, match="Did you mean 'New'"):
+        read(content, sheet="Neww")
+    assert read(content, sheet="new").rows == ROWS
+
+
+def test_a_formula_error_is_counted_and_noted(read):
+    result = read(workbook(Only=[["t", "y"], [1, 2], [2, "#DIV/0!"], [3, 4]]))
+    assert (result.values, result.table.skipped.tolist()) == ([2, 4], [1])
+    assert "#DIV/0!" in result.notes
+
+
+@pytest.mark.parametrize("kind", ["parquet", "excel", "json records"])
+def test_a_truncated_file_is_refused(read, kind):
+    with pytest.raises(DataError, match=r"table\.csv"):
+        read(SOURCES[kind][:-30])
+
+
+def test_a_wide_table_has_a_series_in_each_row(read):
+    days = [datetime(1970, 1, day) for day in (2, 3, 4)]
+    grid = [["disk", *days], ["a", 1.125, 2, 4], ["b", 10, 20, 40]]
+    assert read(workbook(Wide=grid)).rows == ROWS
+    assert read(DATED.pivot(index="disk", columns="day", values="used")).rows == ROWS
+
+
+def test_a_wide_table_is_named_by_as_many_columns_as_it_takes(read):
+    text = "Title\nland,code,kind,2018,2019,2020\nA,1,x,1,2,\nA,1,y,3,4,5\nB,2,x,6,7,8\n"
+    result = read(text, since=2019)
+    assert result.rows[:3] == [("A/x", 2019, 2), ("A/y", 2019, 4), ("A/y", 2020, 5)]
+    assert result.table.skipped.tolist() == [1, 0, 0]
+    assert read(text, where={"kind": "x"}).table.series == ["A", "B"]
+    with pytest.raises(DataError, match=r"row 2 of .* \(under '2019'\) holds 'four'"):
+        read(text.replace("4", "four"))
+    with pytest.raises(UsageError, match="no column that names them"):
+        read("2018,2019,2020\n1,2,3\n4,5,6\n")
+
+
+def test_a_large_wide_table_streams(read, small_blocks):
+    text = "id,2018,2019,2020\n" + "".join(f"s{n},{n},{n + 1},{n + 2}\n" for n in range(500))
+    assert read(text).rows == [(f"s{n}", 2018 + k, n + k) for n in range(500) for k in range(3)]
+
+
+def test_several_files_are_matched_by_column_name(read, saved):
+    first = saved(FRAME[:4].to_csv(index=False), "first.csv")
+    second = saved(DATED[4:].iloc[:, ::-1].rename(columns=str.upper).to_parquet(), "second")
+    result = read([first, second])
+    assert (result.rows, result.table.locate(5)) == (ROWS, f"row 2 of {second}")
+    with pytest.raises(DataError, match="Every file needs the column"):
+        read([first, saved("day,size\n1970-01-09,2\n", "third.csv")])
+    with pytest.raises(UsageError, match="named twice"):
+        read([first, first])
+
+
+def test_workers_agree_on_the_series_whatever_their_share(read, saved):
+    files = [saved(part.to_csv(index=False), f"{k}.csv") for k, part in FRAME.groupby("disk")]
+    shares = [read(files, share=slice(rank, None, 3)) for rank in range(3)]
+    assert [share.rows for share in shares] == [ROWS[:3], ROWS[3:], []]
+    assert {(share.table.by, share.table.dated) for share in shares} == {(("disk",), True)}
+    assert (shares[2].table.series, shares[2].table.skipped.tolist()) == ([], [])
+
+
+@pytest.mark.parametrize(("name", "reason"), [("absent.csv", "No such file"), ("", "directory")])
+def test_a_path_that_is_no_file_is_refused(tmp_path, name, reason):
+    with pytest.raises(DataError, match=reason):
+        open_table(tmp_path / name)
+
+
+def test_reading_leaves_tensorflow_alone():
+    script = (
+        "import sys; from growthcast.training.reading import open_table; "
+        "list(open_table(sys.argv[1]).chunks()); print('tensorflow' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, BUNDLED], text=True) == "False\n"
+
+
+def test_merged_cells_name_every_row_that_they_span(read):
+    DATED.set_index(["disk", "day"]).to_excel(content := io.BytesIO(), startrow=2, startcol=1)
+    assert read(content.getvalue()).rows == ROWS
