@@ -1,5 +1,6 @@
 """`growthcast serve` and `growthcast deploy`."""
 
+import gc
 import sys
 from dataclasses import asdict
 from functools import partial
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 def serve(
     folders: Annotated[
         list[Path] | None,
-        Argument(metavar="[DIR]...", help="Model folders. Default: every model under ./models."),
+        Argument(metavar="DIR", help="Model folders. Default: every model under ./models."),
     ] = None,
     engine: Annotated[
         Literal["auto", "native", "docker", "embedded"],
@@ -45,6 +46,8 @@ def serve(
     from growthcast.serving import engines
     from growthcast.serving.network import Network, Tls
 
+    # Other commands put off collecting garbage. A server cannot: each gRPC call leaves a cycle.
+    gc.set_threshold(700)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("growthcast").setLevel(logging.INFO)
     engines.serve(
