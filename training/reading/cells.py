@@ -22,8 +22,9 @@ EMPTY, UNREADABLE = math.nan, math.inf
 
 SPACES = " \t\r\n\x00\xa0\u2009\u202f\u200b\ufeff"
 NO_VALUE = frozenset(
-    ["", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "…", "?", ":", "*", "\\n"]
+    ["", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "…", "?", "*", "\\n"]
 ) | {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "unknown"}
+NO_VALUE |= {":", ": c", ": u", ": z"}  # Eurostat's.
 
 # The letters are statistical offices' flags: break, estimate, provisional, revised.
 MARKS = (

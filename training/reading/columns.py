@@ -68,12 +68,10 @@ def choose(
     if len(free) == needed and usable:
         usable = free  # Whatever is wrong with them, reading will say where.
     if len(usable) < needed:
-        examples = [f"{shown(n)} holds {shown(s[0])}" for n in free if (s := sheet.sample(n))]
+        examples = [f" {shown(n)} holds {shown(s[0])}." for n in free[:4] if (s := sheet.sample(n))]
         raise DataError(
-            f"A fit needs a column of times and a column of numbers, but {sheet.label} has "
-            f"{'only one' if usable or time or value else 'neither'}. "
-            f"Its columns are {listed(sheet.names)}"
-            f"{': ' + ', '.join(examples[:4]) if examples else ''}."
+            f"A fit needs a column of times and a column of numbers, but {sheet.label} has only "
+            f"{listed(sheet.names)}.{''.join(examples)}"
         )
     for is_unlikely in (_is_code, _is_constant, _has_units):
         likely = [name for name in usable if not is_unlikely(sheet, name)]

@@ -18,7 +18,19 @@ from growthcast.training.reading.layout import Layout, Row, data_in, first_rows
 from growthcast.training.reading.sheet import Batch, Sheet, check_size, length
 from growthcast.training.reading.source import Source
 
-_SPACED = {" ": str.split, "  ": lambda line: re.split(r"\s{2,}|\t", line.strip())}
+_WORDS = re.compile(r'"([^"]*)"|(\S+(?: [0-9]{1,2}:[0-9]{2}\S*)?)').findall
+
+
+def _words(line: str) -> Row:
+    """Keeps a quoted name whole, and a date with its time of day."""
+    return list(map("".join, _WORDS(line))) if '"' in line or ":" in line else line.split()
+
+
+def _aligned(line: str) -> Row:
+    return re.split(r"\s{2,}|\t", line.strip())
+
+
+_SPACED = {" ": _words, "  ": _aligned}
 _DELIMITERS = ["\t", ";", "|", ",", *_SPACED]
 _NULLS = ["", "NA", "N/A", "n/a", "NULL", "null"]
 
@@ -30,6 +42,7 @@ class DelimitedSheet(Sheet):
         text = self._decoded(block)
         self._delimiter = _delimiter_of(text)
         rows = self._split(text)
+        check_size(source.label, 1, max(map(len, rows), default=0))
         self._layout = layout = Layout.of(rows, spaced=self._delimiter in _SPACED)
         notes = list(layout.notes)
         body = layout.body(rows[layout.start :], notes, last=self.whole)
@@ -66,7 +79,7 @@ class DelimitedSheet(Sheet):
             return None
         types = {name: pa.float64() if name in plain else pa.string() for name in names}
         spaced = self._delimiter in _SPACED
-        quoted = b'"' in block and not spaced
+        quoted = b'"' in block
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),

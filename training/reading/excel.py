@@ -31,7 +31,7 @@ def read_workbook(source: Source, wanted: str | None) -> Sheet:
         try:
             errors = _inspect(stream, source.label) if source.start.startswith(b"PK") else set()
             stream.seek(0)
-            grids = _grids(CalamineWorkbook.from_filelike(stream, load_merged_cells=True), wanted)
+            grids = _grids(CalamineWorkbook.from_filelike(stream), wanted)
         except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
             raise DataError(f"Cannot read {source.label} as a workbook: {error}.") from error
 
@@ -61,14 +61,14 @@ def _grids(book: CalamineWorkbook, wanted: str | None) -> dict[str, list[Row]]:
         raise UsageError(
             f"There is no sheet {wanted!r}.{nearest(wanted, names)} The sheets are {listed(names)}."
         )
-    return {name: _grid(book.get_sheet_by_name(name)) for name in chosen}
+    return {name: _grid(book.get_sheet_by_name(name, load_merged_cells=True)) for name in chosen}
 
 
 def _grid(sheet: CalamineSheet) -> list[Row]:
     """A cell that is merged down a column belongs to every row that it spans."""
     rows = [list(map(as_text, row)) for row in sheet.to_python()]
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
         if first >= top and 0 <= column - left < sheet.width:
             for above, row in pairwise(rows[first - top : last - top + 1]):
                 row[column - left] = above[column - left]

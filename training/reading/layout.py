@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Self, TypeAlias
 
 from growthcast.training.reading.cells import SPACES, bare, holds_no_value, shown
+from growthcast.training.reading.columns import is_named_as_time
 from growthcast.training.reading.dates import date_fields
 from growthcast.training.reading.numbers import unit_of
 
@@ -157,12 +158,20 @@ def _as_header(row: Row, data: frozenset[int], width: int, spaced: bool) -> Row 
         row = [row[0].strip().lstrip("#"), *row[1:]]
     if (times := time_headings(row)) and len(times) == len(data_in(row)):
         return row
-    return row if _words_in(row) & data and not data_in(row) & data else None
+    words = _words_in(row) & data
+    # A heading may be a number, as in "year,2020 USD".
+    named = any(is_named_as_time(row[at]) and row[at].strip().isalpha() for at in words)
+    return row if named or (words and not data_in(row) & data) else None
 
 
-def _merit(header: Row, width: int) -> tuple[int, bool, bool]:
+def _merit(header: Row, width: int) -> tuple[int, bool, bool, bool]:
     names = _filled(header)
-    return -abs(len(set(names)) - width), not any(map(_UNITS, names)), not time_headings(header)
+    return (
+        -abs(len(set(names)) - width),
+        not any(map(_UNITS, names)),
+        any(map(is_named_as_time, names)),
+        not time_headings(header),
+    )
 
 
 def _ignored(rows: Sequence[Row], where: str) -> list[str]:

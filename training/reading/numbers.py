@@ -43,7 +43,7 @@ def _pattern(decimal: str) -> str:
 
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
-_MATCH = {decimal: re.compile(pattern).match for decimal, pattern in _PATTERNS.items()}
+_COMPILED = {decimal: re.compile(pattern) for decimal, pattern in _PATTERNS.items()}
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
 
 
@@ -51,16 +51,18 @@ def is_plain(cell: str) -> bool:
     return bool(_PLAIN(cell))
 
 
+def _match(cell: str, decimal: str) -> re.Match[str] | None:
+    return _COMPILED[decimal].match(bare(cell)) if len(cell) <= _LONGEST else None
+
+
 def unit_of(cell: str) -> str | None:
     """The word after a number, "" if it has none but a currency, and None if it is no number."""
-    if len(cell) > _LONGEST:
-        return None
     if _PLAIN(cell):
         return ""
-    match = _MATCH["."](bare(cell)) or _MATCH[","](bare(cell))
-    if match is None:
-        return None
-    return "" if _IS_CURRENCY(match["unit"] or "") else match["unit"] or ""
+    if match := _match(cell, ".") or _match(cell, ","):
+        unit = match["unit"] or ""
+        return "" if _IS_CURRENCY(unit) else unit
+    return None
 
 
 def decimal_marks(cells: Sequence[str]) -> tuple[str | None, str | None]:
@@ -68,7 +70,7 @@ def decimal_marks(cells: Sequence[str]) -> tuple[str | None, str | None]:
     votes, doubtful = Counter[str](), None
     for cell in cells:
         if "." in cell or "," in cell:
-            matches = {mark: found for mark in ".," if (found := _MATCH[mark](bare(cell)))}
+            matches = {mark: found for mark in ".," if (found := _match(cell, mark))}
             if len(matches) == 1:
                 votes.update(matches.keys())
             elif matches and re.search("[.,]", matches["."]["digits"]):
@@ -89,7 +91,7 @@ class NumberReader:
 
     @classmethod
     def like(cls, sample: Sequence[str], decimal: str) -> "NumberReader":
-        marked = (_MATCH[decimal](bare(cell)) for cell in sample if not _PLAIN(cell))
+        marked = (_match(cell, decimal) for cell in sample if not _PLAIN(cell))
         units = Counter((m["currency"] or "") + (m["unit"] or "") for m in marked if m)
         units[""] += sum(map(is_plain, sample))
         # Accountants put the currency on the first row alone.

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from growthcast.model.arrays import Bools, Ints
 from growthcast.model.errors import DataError, UsageError
-from growthcast.training.reading.cells import as_names, shown
+from growthcast.training.reading.cells import Cells, as_names, shown
 from growthcast.training.reading.columns import kind_of
 from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.files import Files
@@ -35,6 +35,11 @@ def find_series(
     if isinstance(first, WideSheet) and len(files) == 1 and first.whole and not where.columns:
         return _row_labels(first)
     free = [name for name in first.names if name not in used and not where.fixes(name)]
+    for name in (name for name in free if folded(name) in _PARTS_OF_A_DATE):
+        if len(set(first.sample(time))) < len(first.sample(time)) / 2 + 1:
+            first.notes.append(
+                f"The time is {shown(time)} alone. To use {shown(name)} too, join them in a column."
+            )
     kinds = {name: kind_of(first, name) for name in free if folded(name) not in _PARTS_OF_A_DATE}
     text = [name for name, kind in kinds.items() if kind in ("text", "measure")][:_MOST_KEYS]
     codes = [name for name, kind in kinds.items() if kind == "number" and _may_be_key(first, name)]
@@ -45,7 +50,7 @@ def find_series(
     times = group([sample[time]])[0]
     groups = {name: group([sample[name]])[0] for name in keys}
     keys = [name for name in keys if groups[name].any() and _in_groups_of(2, groups[name]) >= 2 / 3]
-    blanks = {name: np.asarray(pc.equal(as_names(sample[name]), "")) for name in keys}
+    blanks = {name: _blanks(sample[name]) for name in keys}
     # Names before codes, and full columns before those with gaps.
     keys.sort(key=lambda name: (name not in text, blanks[name].any()))
     if by := _fewest_keys({name: groups[name] for name in keys}, times):
@@ -117,6 +122,10 @@ def _repeats(groups: Ints, times: Ints) -> int:
     return int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
 
+def _blanks(cells: Cells) -> Bools:
+    return np.asarray(pc.equal(as_names(cells), ""))
+
+
 def _may_be_key(sheet: Sheet, name: str) -> bool:
     cells = sheet.head(name)[:1000]
     whole = pa.types.is_integer(cells.type) or "." not in "".join(as_names(cells[:50]).to_pylist())
@@ -127,18 +136,20 @@ def _row_labels(sheet: WideSheet) -> tuple[str, ...]:
     """The first column that tells the rows of a wide table apart, or else all those needed."""
     labels = {name: sheet.label_cells(name) for name in sheet.labels}
     labels = {name: cells for name, cells in labels.items() if len(cells.unique()) > 1}
-    by = sorted(labels, key=lambda name: kind_of(sheet, name) != "text")
+    blanks = {name: _blanks(cells) for name, cells in labels.items()}
+    by = sorted(labels, key=lambda name: (kind_of(sheet, name) != "text", blanks[name].any()))
 
-    def count(names: Sequence[str]) -> int:
-        return len(group([labels[name] for name in names])[1]) if names else 1
+    def named(by: Sequence[str]) -> tuple[int, int]:
+        """How many names these columns give, and how many rows they leave with none."""
+        nameless = np.logical_and.reduce([blanks[name] for name in by]).sum()
+        return len(group([labels[name] for name in by])[1]), nameless
 
-    most = count(by)
     if not by and len(sheet.head(sheet.time)) > len(sheet.head(sheet.time).unique()):
         raise UsageError(
             f"{sheet.label} has a series in each row, but no column that names them. "
             "Add one, or say --by none to fit all the rows as one."
         )
     for name in reversed(by.copy()):
-        if count([other for other in by if other != name]) == most:
-            by.remove(name)
+        rest = [other for other in by if other != name]
+        by = rest if rest and named(rest) == named(by) else by
     return tuple(name for name in sheet.labels if name in by)

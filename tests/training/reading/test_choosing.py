@@ -201,3 +201,9 @@ def test_replicates_are_pooled_with_a_note(read):
     result = read(csv("k,t,y", [(k, t, 5) for k in "aabb" for t in YEARS]))
     assert result.table.by == ()
     assert "--by k fits a series for each" in result.notes
+
+
+def test_a_month_beside_the_year_is_no_series(read):
+    result = read(csv("year,month,n", [(t, m, 5) for t in YEARS for m in ("Jan", "Jul")]))
+    assert result.table.by == ()
+    assert "The time is 'year' alone" in result.notes

@@ -191,3 +191,8 @@ def test_reading_leaves_tensorflow_alone():
 def test_merged_cells_name_every_row_that_they_span(read):
     DATED.set_index(["disk", "day"]).to_excel(content := io.BytesIO(), startrow=2, startcol=1)
     assert read(content.getvalue()).rows == ROWS
+
+
+def test_a_wide_table_keeps_the_column_that_names_every_row(read):
+    text = "state,land,1/22/20,1/23/20,1/24/20\n,Chad,1,2,3\nNSW,Oz,1,2,3\nQld,Oz,1,2,3\n"
+    assert read(text).table.series == ["/Chad", "NSW/Oz", "Qld/Oz"]

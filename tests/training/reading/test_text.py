@@ -42,6 +42,9 @@ SAVED = {
     "title and no header": "Costs by year\n" + BODY,
     "group names": "When,\n" + CLEAN,
     "units row": "year,cost\n,(USD)\n" + BODY,
+    "plain units row": "year,cost\nAD,USD\n" + BODY,
+    "number in a heading": "year,2020 USD\n" + BODY,
+    "quoted among spaces": 'year "unit cost"\n' + BODY.replace(",", " "),
     "notes": CLEAN + "\nSource: Acme, 2022\nCompiled by the back office, Leeds\n* provisional\n",
     "total": CLEAN + "Total,9350.5\n",
     "comments": "# costs\n" + CLEAN.replace("2020", "#2019,7\n# later, dearer\n2020"),
@@ -125,6 +128,10 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, content, message):
 @pytest.mark.parametrize(("decimal", "first"), [(".", 1.2), (",", 1200)])
 def test_the_decimal_option_settles_a_doubt(read, decimal, first):
     assert read("year;cost\n2019;1.200\n2020;2.400\n", decimal=decimal).values[0] == first
+
+
+def test_a_timestamp_among_spaces_stays_whole(read):
+    assert read("when n\n1970-01-01 01:00 5\n1970-01-01 02:00 6\n").times == [3600, 7200]
 
 
 LINES = [f"{n},s{n % 3},{n + 0.5}\n" for n in range(1000)]
