@@ -10,6 +10,8 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import uvloop
+
 from growthcast.model.errors import UsageError
 from growthcast.serving import tf_serving
 from growthcast.serving.config import config_text, name_models, read_config
@@ -62,7 +64,7 @@ def serve(
         else:
             run = run_native if engine == "native" else run_docker
             server = run(config_file, resolved, scratch)
-        asyncio.run(_run(server, lambda up: announce(Started(engine, names, up.grpc, up.rest))))
+        uvloop.run(_run(server, lambda up: announce(Started(engine, names, up.grpc, up.rest))))
 
 
 def choose_engine(wanted: str) -> str:
