@@ -77,6 +77,7 @@ class ParquetSheet(Sheet):
                     raise DataError(f"Two columns of {self._source.label} share a name.")
                 done = 0
                 for batch in file.iter_batches(rows, columns=fields):
+                    batch.validate(full=True)
                     done += len(batch)
                     self.progress = done / max(file.metadata.num_rows, done, 1)
                     yield batch

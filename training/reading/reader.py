@@ -46,7 +46,9 @@ class Reader:
         self._coder = SeriesCoder(self.by)
         self._starts: list[int] = []
         self._places: list[Callable[[int], str]] = []
+        self._units: dict[str, str] = {}
         self._first_readers = self._readers(self.files.first)
+        self._check_units(self.files.first, self._first_readers)
         self._take_notes(self.files.first, {})
 
     @property
@@ -62,6 +64,7 @@ class Reader:
         for done, number in enumerate(self.share):
             sheet = self.files[number]
             readers = self._readers(sheet) if number else self._first_readers
+            self._check_units(sheet, readers)
             self._starts.append(start)
             self._places.append(sheet.locate)
             labels = {*self.by, *self.where.columns}
@@ -99,6 +102,16 @@ class Reader:
             else:
                 readers[name] = number_reader(sheet, self.files.own_name(sheet, name), self.decimal)
         return readers
+
+    def _check_units(self, sheet: Sheet, readers: Readers) -> None:
+        for name, reader in readers.items():
+            if isinstance(reader, NumberReader) and reader.unit:
+                unit = self._units.setdefault(name, reader.unit)
+                if unit != reader.unit:
+                    raise DataError(
+                        f"{shown(name)} is in {reader.unit} in {sheet.label}, but in {unit} in an "
+                        "earlier file. Write every file in one unit."
+                    )
 
     def _chunk(self, batch: Batch, rows: range, readers: Readers) -> Chunk | None:
         row: Ints | range = rows

@@ -196,3 +196,8 @@ def test_merged_cells_name_every_row_that_they_span(read):
 def test_a_wide_table_keeps_the_column_that_names_every_row(read):
     text = "state,land,1/22/20,1/23/20,1/24/20\n,Chad,1,2,3\nNSW,Oz,1,2,3\nQld,Oz,1,2,3\n"
     assert read(text).table.series == ["/Chad", "NSW/Oz", "Qld/Oz"]
+
+
+def test_files_must_share_a_unit(read, saved):
+    with pytest.raises(DataError, match=r"in TB in .*b\.csv, but in GB"):
+        read([saved("t,y\n1,800 GB\n2,900 GB\n", "a.csv"), saved("t,y\n3,1 TB\n", "b.csv")])
