@@ -62,6 +62,7 @@ def choose(
     free = [name for name in sheet.names if name not in (*taken, time, value)]
     if not len(sheet.head(sheet.names[0])):
         raise DataError(f"There are no rows below the header of {sheet.label}.")
+    empty = [name for name in free if kind(name) == "empty"]
     free = [name for name in free if kind(name) != "empty"]
     usable = [name for name in free if kind(name) != "text"]
     needed = (value is None) + (time is None and not timeless)
@@ -69,6 +70,7 @@ def choose(
         usable = free  # Whatever is wrong with them, reading will say where.
     if len(usable) < needed:
         examples = [f" {shown(n)} holds {shown(s[0])}." for n in free[:4] if (s := sheet.sample(n))]
+        examples += [f" {shown(name)} is empty." for name in empty[:4]]
         raise DataError(
             f"A fit needs a column of times and a column of numbers, but {sheet.label} has only "
             f"{listed(sheet.names)}.{''.join(examples)}"

@@ -6,12 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from growthcast.model.arrays import Floats
 from growthcast.training.reading.cells import (
     EMPTY,
     UNREADABLE,
     Cells,
+    as_names,
     bare,
     each_distinct,
     holds_no_value,
@@ -59,6 +61,7 @@ _FORMS = [
         r"YEAR[-/ ]NAME(?:[-/ ]DAY_CLOCK)?",
     )
 ]
+_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:[Tt]|,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}").match
 
 
@@ -151,7 +154,14 @@ class DateReader:
                 return _seconds(cells.cast(pa.timestamp("us", zone)))
             except pa.ArrowInvalid:
                 pass
-        return each_distinct(cells, self.read)
+        if self.date_format is not None:
+            return each_distinct(cells, self.read)
+        # Moments are mostly distinct, but their days and their times of day are few.
+        days, clocks = pc.extract_regex(as_names(cells), _DAY_AND_CLOCK).flatten()
+        midnights = each_distinct(days, self.read)
+        return midnights + each_distinct(
+            clocks, lambda clock: self.read(f"1970-01-01 {clock}".strip())
+        )
 
     def read(self, cell: str) -> float:
         if self.date_format is None:

@@ -120,6 +120,6 @@ def _read_file(source: Source, sheet_name: str | None) -> Sheet:
     sheet = (
         read_json(source, encoding, start) if is_json(start) else DelimitedSheet(source, encoding)
     )
-    if encoding == "cp1252":
-        sheet.notes.append("Read as Windows-1252. If names look wrong, save the file as UTF-8.")
+    if not encoding.startswith("utf"):
+        sheet.notes.append(f"Read as {encoding}. If names look wrong, save the file as UTF-8.")
     return sheet

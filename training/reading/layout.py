@@ -92,8 +92,8 @@ class Layout:
             chosen = max(near, key=lambda at: (*_merit(headers[at], width), at))
             start = chosen + 1 if chosen == full else max(set(near) - {full}) + 1
             header, width = headers[chosen], len(headers[chosen])
-            if start < full and any(map(_UNITS, _filled(sample[start]))):
-                start += not data_in(sample[start])
+            below = sample[start] if start < len(sample) else []
+            start += bool(_filled(below)) and all(map(_UNITS, _filled(below)))
         else:
             chosen, header = -1, None
             start = next(at for at in range(full + 1) if at == full or _could_be(sample[at], data))

@@ -23,8 +23,9 @@ _START = MIB
 """The bytes from which the format and the encoding are told."""
 _FIRST_BLOCK, _BLOCK, _LAST_BLOCK = 2**17, MAX_LINE_BYTES, 2**14
 _FEWEST_FIRST_LINES = 50
-# In order of preference. With more to choose from, short files are often misread.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+# A table has little text to judge by, so the likelier encodings get a head start.
+_HEAD_START = {"utf_8": 100, "utf_16": 100, "utf_32": 100, "cp1252": 0.2}
 
 
 class Source:
@@ -81,10 +82,10 @@ class Source:
             start = start[: max(start.rfind(b"\n"), start.rfind(b","), 0)]
         if start.isascii():
             return "utf_8"
-        fitting = {m.encoding for m in from_bytes(start, cp_isolation=_ENCODINGS, threshold=100)}
+        fitting = list(from_bytes(start, cp_isolation=_ENCODINGS, threshold=100))
         if not fitting:
             raise DataError(f"{self.label} is not in a known encoding. Save it as UTF-8.")
-        return min(fitting, key=_ENCODINGS.index)
+        return min(fitting, key=lambda m: m.chaos - _HEAD_START.get(m.encoding, 0)).encoding
 
     def utf8(self, encoding: str) -> Iterator[bytes]:
         """The text as UTF-8, in pieces: a small one and then large ones."""

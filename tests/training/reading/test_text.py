@@ -73,7 +73,7 @@ def test_each_way_of_saving_gives_the_same_rows(read, way):
         ("marks", "such as '~950'"),
         ("unit", "'cost' is in GB"),
         ("semicolons", "is a comma"),
-        ("windows-1252", "Windows-1252"),
+        ("windows-1252", "Read as cp1252"),
         ("value first", "Fitting 'cost' over 'year'"),
     ],
 )
@@ -90,6 +90,14 @@ def test_a_clean_file_needs_no_notes(read):
 def test_names_come_through_unchanged(read, encoding, name):
     text = "".join(f"{key},{year},5\n" for key in (name, "b") for year in (2018, 2019, 2020))
     assert read(f"key,year,n\n{text}".encode(encoding), by="key").table.series == [name, "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Москва", "cp1251"), ("東京のデータ", "cp932"), ("서울특별시", "cp949")]
+)
+def test_other_windows_code_pages(read, name, encoding):
+    text = "".join(f"{name},{year},5\n" for year in range(2015, 2021))
+    assert read(text.encode(encoding), by=1).table.series == [name]
 
 
 @pytest.mark.parametrize("mark", ["", "NA", "n/a", "#N/A", "NaN", "null", "-", "..", "?", ":"])
