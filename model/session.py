@@ -18,6 +18,7 @@ _CONFIG = message("tensorflow.ConfigProto")(
     device_count={"GPU": 0},
     inter_op_parallelism_threads=-1,
     graph_options={"optimizer_options": {"do_function_inlining": True}},
+    experimental={"executor_type": "SINGLE_THREADED_EXECUTOR"},
 ).SerializeToString()
 
 
