@@ -10,9 +10,10 @@ from typing import Self
 import numpy as np
 
 from growthcast.model.framework import tf
-from growthcast.training.noise.pooling import MOST_STEPS
+from growthcast.training.noise.pooling import MOST_BUCKETS, MOST_STEPS
 
 ZERO, ONE = np.float64(0), np.float64(1)
+ON_LOG = np.array([1.0, 0.0])[:, None, None]
 # Times closer than this share of the span are one time: their spread is lost in rounding.
 _SAME_TIME = 1e-6
 # The scatter inside a bucket says little about the horizons that matter, so it gets a small vote.
@@ -21,7 +22,7 @@ _MOST_SCATTER_FREEDOM = 3.0
 
 @dataclass(frozen=True)
 class Buckets:
-    """An empty bucket repeats the time and residual of the one before it."""
+    """Those with rows come first. The empty ones take the time of the last of them."""
 
     steps: tf.Tensor
     """How many typical steps the series spans."""
@@ -46,8 +47,7 @@ class Buckets:
     @classmethod
     def of(cls, data: dict[str, tf.Tensor], *, counts: bool) -> Self:
         """`counts` is whether any series may have the Poisson loss."""
-        sums = tf.transpose(data["sums"], [2, 0, 1])[:, :, None]
-        count, sums = tf.split(sums, [1, 9], axis=1)
+        count, sums = tf.split(data["sums"][:, :, None], [1, 9], axis=1)
         rows, present = tf.maximum(count, ONE), tf.sign(count)
         means = tf.split(sums / rows, [1, 1, 1, 2, 2, 2], axis=1)
         size, time, time_squared, residual, moment, residual_squared = means
@@ -71,15 +71,15 @@ class Buckets:
             poisson = data["poisson"] > 0
             expected = tf.where(poisson & (count > 0), size, ONE)
             typical = total(expected * count) / tf.maximum(total(count), ONE)
-            ratio, slope = _log_ratio(residual[:, :1], expected, rows, data["count_unit"])
-            on_log = poisson & np.array([True, False])[:, None, None]
+            ratio, slope = _log_ratio(residual[:, :1], expected, rows, data["dispersion"])
+            on_log = poisson & (ON_LOG > 0)
             residual = tf.where(on_log, ratio, residual)
             scatter = tf.where(on_log, scatter / expected, scatter)
-            noisiness = tf.where(on_log, typical / expected, ONE)
+            noisiness = tf.where(on_log, tf.clip_by_value(typical / expected, 1e-6, 1e6), ONE)
             log_stretch = tf.where(poisson, -tf.math.log(slope), size)
 
-        filled = _carried(tf.concat([time * per_step, residual], axis=1), count > 0)
-        time, residual = tf.split(filled, [1, 2], axis=1)
+        latest = tf.reduce_max(tf.where(count > 0, time, -data["span"]), axis=0)
+        time = tf.where(count > 0, time, latest) * per_step
         return cls(
             steps,
             count,
@@ -91,7 +91,7 @@ class Buckets:
             scatter,
             tf.clip_by_value(freedom, 0, _MOST_SCATTER_FREEDOM),
             noisiness,
-            log_stretch * np.array([1.0, 0.0])[:, None, None],
+            log_stretch * ON_LOG,
             typical,
         )
 
@@ -101,17 +101,19 @@ def total(tensor: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tensor, axis=0)
 
 
-def earlier(tensor: tf.Tensor, by: int = 1) -> tf.Tensor:
-    """The values `by` buckets before, or else the first bucket's."""
-    return tf.gather(tensor, np.maximum(np.arange(tensor.shape[0]) - by, 0))
+def earlier(tensor: tf.Tensor) -> tf.Tensor:
+    """Each bucket's predecessor. The first stands in for its own."""
+    return tf.concat([tensor[:1], tensor[:-1]], axis=0)
 
 
-def _carried(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Fills empty buckets from the last one before them, in strides that double."""
-    for power in range((values.shape[0] - 1).bit_length()):
-        values = tf.where(present, values, earlier(values, 2**power))
-        present |= earlier(present, 2**power)
-    return values
+def total_before(tensor: tf.Tensor) -> tf.Tensor:
+    """The sum over the buckets before each one. As a product it is far quicker than `tf.cumsum`."""
+    sums = tf.matmul(np.tri(MOST_BUCKETS, k=-1), tf.reshape(tensor, [MOST_BUCKETS, -1]))
+    return tf.reshape(sums, tf.shape(tensor))
+
+
+def total_after(tensor: tf.Tensor) -> tf.Tensor:
+    return total(tensor) - total_before(tensor) - tensor
 
 
 def _log_ratio(

@@ -92,7 +92,7 @@ def correlated(
     if counting.any():
         outlook["counting_noise"] = counting
 
-    slope_error = np.where(trends.fitted[LOG], *drift_error) / trends.span
+    slope_error = _slope_error(reported, trends, drift_error / trends.span, logarithmic)
     if not options.intercept:
         slope_error *= _pinned_by_the_origin(sketch)
     errors, inflation = _standard_errors(reported, slope_error, features.persistence)
@@ -102,6 +102,18 @@ def correlated(
     since = trends.coefficients[LOG, 0] + model["log_slope_since"] / trends.span
     since = np.where(np.isnan(change_time), np.nan, since)
     return _noise(reported, errors, exact, change_time, since, outlook)
+
+
+def _slope_error(
+    reported: FittedLine, trends: Trends, errors: Floats, logarithmic: Bools
+) -> Floats:
+    """Of the reported line, given the error on each scale.
+
+    A straight line curves on the log scale. That is no noise, and no reason to doubt its growth.
+    """
+    relative = errors[LINEAR] / np.exp(reported.line.at_mean)
+    if_linear = np.minimum(errors[LOG], np.maximum(relative, reported.standard_errors[:, 0]))
+    return np.select([logarithmic, trends.fitted[LOG]], [errors[LOG], if_linear], errors[LINEAR])
 
 
 def _standard_errors(

@@ -88,27 +88,34 @@ def run_filter(
 
     occupied = tf.maximum(total(present), ONE)
     typical = processes.move(buckets.steps / occupied)
-    unknown = processes.white * (occupied / total(rows)) + typical.level + typical.swing
-    unknown_level = _UNKNOWN * unknown
+    typical_variance = processes.white * (occupied / total(rows)) + typical.level + typical.swing
+    unknown_level = _UNKNOWN * typical_variance
     unknown_drift = unknown_level / tf.square(typical.gap)
     new_level, new_drift = tf.sign(forgets), tf.nn.relu(forgets - 1)
 
     def step(index: tf.Tensor, state: State, sums: _Sums) -> tuple[tf.Tensor, State, _Sums]:
         here = _Step(*(tf.gather(column, index) for column in columns))
-        move = processes.move(here.gap)
+        move = processes.move(here.gap, here.decay)
         move = move._replace(
             level=move.level + here.new_level * unknown_level,
             drift=move.drift + here.new_drift * unknown_drift,
         )
         state, error, variance = state.after(move).seeing(here.residual, here.noise, here.present)
-        variance = tf.where(here.present > 0, variance, ONE)
         squared = tf.square(error) * (here.present / variance)
-        recency = tf.where(variance < unknown * (_UNKNOWN / 1e3), here.recency, ZERO)
-        added = _Sums(squared, tf.math.log(variance), squared * recency, recency)
-        return index + 1, state, _Sums(*map(tf.add, sums, added))
+        ratio = tf.where(here.present > 0, variance / typical_variance, ONE)
+        recency = tf.where(ratio < _UNKNOWN / 1e3, here.recency, ZERO)
+        sums = _Sums(
+            sums.squares + squared,
+            sums.determinant * ratio,
+            sums.recent_squares + squared * recency,
+            sums.recency + recency,
+        )
+        return index + 1, state, sums
 
-    recency = present / (1 - buckets.time / _RECENT_STEPS)
-    columns = _Step(buckets.gap, present, buckets.residual, noise, recency, new_level, new_drift)
+    gap, recency = buckets.gap, present / (1 - buckets.time / _RECENT_STEPS)
+    columns = _Step(
+        gap, processes.decay(gap), present, buckets.residual, noise, recency, new_level, new_drift
+    )
     nothing = tf.zeros_like(noise[0])
     mean = tf.zeros_like(nothing + buckets.residual[0])
     start = State(
@@ -116,10 +123,9 @@ def run_filter(
         *(unknown_level + nothing, nothing, nothing),
         *(unknown_drift + nothing, nothing, processes.swing + nothing),
     )
+    stop = tf.cast(tf.reduce_max(occupied), tf.int32)
     _, state, sums = tf.while_loop(
-        lambda index, *_: index < present.shape[0],
-        step,
-        (0, start, _Sums(mean, nothing, mean, nothing)),
+        lambda index, *_: index < stop, step, (0, start, _Sums(mean, nothing + 1, mean, nothing))
     )
 
     # A bucket's own line takes out a little over half of a random walk's variation inside it.
@@ -129,7 +135,8 @@ def run_filter(
     levels, drifts = 1 + total(new_level), 1 + total(new_drift)
     freedom = tf.maximum(total(present + votes) - levels - drifts, ONE)
     size = (sums.squares + total(votes * buckets.scatter / inside)) / freedom
-    log_determinant = sums.log_variances + total(votes * tf.math.log(inside))
+    log_determinant = tf.math.log(sums.determinant) + occupied * tf.math.log(typical_variance)
+    log_determinant += total(votes * tf.math.log(inside))
     log_determinant -= levels * tf.math.log(unknown_level) + drifts * tf.math.log(unknown_drift)
     stretch = total((present + votes) * buckets.log_stretch) / tf.maximum(
         total(present + votes), ONE
@@ -143,6 +150,7 @@ def run_filter(
 
 class _Step(NamedTuple):
     gap: tf.Tensor
+    decay: tf.Tensor
     present: tf.Tensor
     residual: tf.Tensor
     noise: tf.Tensor
@@ -153,6 +161,7 @@ class _Step(NamedTuple):
 
 class _Sums(NamedTuple):
     squares: tf.Tensor
-    log_variances: tf.Tensor
+    determinant: tf.Tensor
+    """The product of the errors' variances, each as a multiple of the typical one."""
     recent_squares: tf.Tensor
     recency: tf.Tensor

@@ -7,7 +7,7 @@ from growthcast.model.arrays import Columns, Floats
 
 # The noise of a short series is so unsure that its exact bounds can span many powers of ten.
 # Margins on the log scale grow slowly once they pass this, times the root of the freedom.
-_TAMED_FROM = 0.2
+_TAMED_FROM = 0.18
 
 
 def t_quantile(freedom: Floats, level: float) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from growthcast.model.framework import tf
-from growthcast.training.noise.buckets import ZERO, Buckets
+from growthcast.training.noise.buckets import ON_LOG, ZERO, Buckets, total
 from growthcast.training.noise.kalman import Filtered
 from growthcast.training.noise.processes import PROCESSES, TABLE, Processes
 from growthcast.training.noise.trends import LINEAR, LOG
@@ -16,12 +16,14 @@ _POWERS = np.append([0, 0], np.linspace(0, 1, 8))[:, None, None, None]
 _FARTHEST_SPANS = 3.0
 
 # These constants, like the priors of the processes, were fitted to the data in docs/method.md.
-_DAMPING = 0.4
-_RECENT_SHARE = 0.57
-_WANDERING_WIDENS = 0.64
-_WIDENING_HALVES_AT = 50.0
-_PULL_TO_STEADY_STEPS = 0.47
+_DAMPING = 0.25
+_RECENT_SHARE = 0.8
+_WANDERING_WIDENS = 0.8
+_WIDENING_HALVES_AT = 100.0
+_PULL_TO_STEADY_STEPS = 0.6
+_CHANGE_WIDENS = 0.5
 
+_TINY = 1e-300
 _RANDOM_WALK = list(PROCESSES).index("random walk")
 
 
@@ -51,9 +53,9 @@ class Weights(NamedTuple):
 def drift_error(filtered: Filtered, weights: Weights) -> tf.Tensor:
     """How far the true drift may lie from the line's slope. A drift that bends has no true value."""
     state = filtered.state
-    straight = (weights.process + 1e-200) * (TABLE.bend == 0)
-    errors = tf.sqrt(filtered.size * tf.nn.relu(state.drift_drift) + tf.square(state.drift))
-    return tf.reduce_sum(straight * errors, axis=-2) / tf.reduce_sum(straight, axis=-2)
+    straight = (weights.process + 1e-200) * (1 - TABLE.curves)
+    squares = filtered.size * tf.nn.relu(state.drift_drift) + tf.square(state.drift)
+    return tf.sqrt(tf.reduce_sum(straight * squares, axis=-2) / tf.reduce_sum(straight, axis=-2))
 
 
 def forecast(
@@ -73,7 +75,7 @@ def forecast(
     ahead = state.after(processes.move(horizon - buckets.time[-1]))
     undamped = ahead.level + ahead.swing
 
-    # A drift of one standard error loses about a third of itself, and a clear one nothing.
+    # A drift of one standard error loses a fifth of itself, and a clear one nothing.
     drift, doubt = slope + state.drift, _DAMPING * filtered.size * tf.nn.relu(state.drift_drift)
     unsupported = tf.math.divide_no_nan(doubt, doubt + tf.square(drift)) * data["damps"]
     shifts = undamped - drift * unsupported * horizon
@@ -82,12 +84,15 @@ def forecast(
     recent = TABLE.wanders * _RECENT_SHARE
     widening = TABLE.wanders * _WANDERING_WIDENS / (1 + filtered.freedom / _WIDENING_HALVES_AT)
     size = ((1 - recent) * filtered.size + recent * filtered.recent_size) * tf.exp(widening)
-    white = processes.white * (1 - data["poisson"] * np.array([1.0, 0.0])[:, None, None])
+    white = processes.white * (1 - data["poisson"] * ON_LOG)
     variance = tf.nn.relu(ahead.level_level + 2 * ahead.level_swing + ahead.swing_swing) + white
 
     shift = weights.mean(shifts)
-    deviation = weights.mean(tf.sqrt(size * variance + tf.square(shifts - shift)))
+    # A geometric mean follows the mixture's quantiles, where an unlikely wide process has no say.
+    log_variance = tf.math.log(size * variance + tf.square(shifts - shift) + _TINY)
     wandering = weights.mean(TABLE.wanders)
+    changed = tf.sign(total(data["forgets"]))
+    deviation = tf.exp(weights.mean(log_variance) / 2) * (1 + _CHANGE_WIDENS * changed * wandering)
     steady = line[:, LINEAR, 0] + undamped[:, LINEAR, _RANDOM_WALK]
     pull = wandering[LOG, 0] * data["may_be_steady"]
     blended, disagreement = _blend(line + shift, deviation, steady, pull, weights.linear)

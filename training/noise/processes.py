@@ -35,21 +35,25 @@ class Process(NamedTuple):
 
 
 PROCESSES = {
-    "independent": Process(0.31, white=1, wanders=False),
-    "faint walk": Process(0.025, white=1, walk=3.2, walk_power=-1, wanders=False),
-    "faint bend": Process(0.005, white=1, bend=17, bend_power=-1.5, wanders=False, curves=True),
-    "short swings": Process(0.065, white=0.1, swing=1, memory=1.5, wanders=False),
-    "swings": Process(0.013, white=0.1, swing=1, memory=4, wanders=False),
-    "long swings": Process(0.006, white=0.7, swing=1, memory=1.5, memory_power=0.5, wanders=False),
-    "noisy walk": Process(0.02, white=1, walk=1.4, walk_power=-0.5),
-    "random walk": Process(0.035, white=0.1, walk=1),
-    "momentum": Process(0.47, white=0.07, walk=1, swing=-1, memory=0.5),
-    "long momentum": Process(0.015, white=0.055, walk=1, swing=-1, memory=2, curves=True),
-    "bending walk": Process(0.012, white=0.1, walk=1, bend=2.8, bend_power=-0.5, curves=True),
-    "smooth bend": Process(0.024, white=0.14, walk=0.3, bend=1, curves=True),
+    "independent": Process(0.25, white=1, wanders=False),
+    "faint walk": Process(0.018, white=1, walk=3.2, walk_power=-1, wanders=False),
+    "short swings": Process(0.04, white=0.1, swing=1, memory=1.5, wanders=False),
+    "swings": Process(0.005, white=0.1, swing=1, memory=4, wanders=False),
+    "long swings": Process(0.003, white=0.7, swing=1, memory=1.5, memory_power=0.5, wanders=False),
+    "noisy walk": Process(0.007, white=1, walk=1.4, walk_power=-0.5),
+    "random walk": Process(0.02, white=0.1, walk=1),
+    "momentum": Process(0.61, white=0.07, walk=1, swing=-1, memory=0.5),
+    "long momentum": Process(0.007, white=0.055, walk=1, swing=-1, memory=2, curves=True),
+    "bending walk": Process(0.005, white=0.1, walk=1, bend=2.8, bend_power=-0.5, curves=True),
+    "smooth bend": Process(0.035, white=0.14, walk=0.3, bend=1, curves=True),
 }
 TABLE = Process(*np.array(list(PROCESSES.values()), dtype=float).T[:, :, None])
 """Each field as a column: [process, 1]."""
+
+
+def fading(x: tf.Tensor) -> tf.Tensor:
+    """exp(-x) to within 0.002, for x >= 0. XLA's own float64 exp is twenty times slower on a CPU."""
+    return tf.square(tf.square(1 / (1 + x * (1 / 4 + x * (1 / 32 + x / 384)))))
 
 
 class Move(NamedTuple):
@@ -67,21 +71,27 @@ class Move(NamedTuple):
 class Processes:
     """`PROCESSES` for series of the given lengths, with variances in place of sizes."""
 
-    def __init__(self, steps: tf.Tensor) -> None:
+    def __init__(self, steps: tf.Tensor, least_white: tf.Tensor | None) -> None:
         log_steps = tf.math.log(steps)
 
         def scaled(size: float, power: float) -> tf.Tensor:
             return tf.exp(log_steps * power) * size
 
         self.white = np.square(TABLE.white)
+        if least_white is not None:
+            self.white = tf.maximum(self.white, least_white)
         self.walk = scaled(TABLE.walk**2, 2 * TABLE.walk_power)
         self.bend = scaled(TABLE.bend**2, 2 * TABLE.bend_power)
         self.memory = scaled(TABLE.memory, TABLE.memory_power)
         self.swing = self.memory * (TABLE.swing**2 / 2)
+        self._forgetting = 1 / self.memory
         self._shared = self.memory * (TABLE.swing * TABLE.walk)
 
-    def move(self, gap: tf.Tensor) -> Move:
-        decay = tf.exp(-gap / self.memory)
+    def decay(self, gap: tf.Tensor) -> tf.Tensor:
+        return fading(gap * self._forgetting)
+
+    def move(self, gap: tf.Tensor, decay: tf.Tensor | None = None) -> Move:
+        decay = self.decay(gap) if decay is None else decay
         drift = self.bend * gap
         level_drift = drift * (gap * 0.5)
         level = self.walk * gap + level_drift * (gap * (2 / 3))
@@ -91,8 +101,9 @@ class Processes:
     def variation(self, distance: tf.Tensor) -> tf.Tensor:
         """The variance, without the independent part, among rows this far apart on average."""
         # One less the mean of exp(-x) over the pairs, to within a few percent.
-        x = distance / self.memory
-        forgotten = 1 - tf.math.rsqrt(1 + x * (2 + 2.25 * x))
+        x = distance * self._forgetting
+        odds = x * (0.8 + 1.5 * x)
+        forgotten = odds / (odds + x + 0.8)
         return self.walk * (distance * 0.5) + (self.swing + self._shared) * forgotten
 
     def lost_by_averaging(self, distance: tf.Tensor) -> tf.Tensor:

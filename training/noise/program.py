@@ -7,7 +7,7 @@ import numpy as np
 from growthcast.model.arrays import Columns, Floats, Ints
 from growthcast.model.framework import tf
 from growthcast.training.noise import mixture
-from growthcast.training.noise.buckets import ONE, ZERO, Buckets, total
+from growthcast.training.noise.buckets import ON_LOG, ONE, ZERO, Buckets, total, total_after
 from growthcast.training.noise.kalman import run_filter
 from growthcast.training.noise.pooling import MOST_BUCKETS
 from growthcast.training.noise.processes import TABLE, Processes
@@ -22,6 +22,8 @@ XLA_MIN_SERIES = 20_000
 # A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
 _BATCH = {"CPU": 256, "GPU": 16_384}
 _SURELY = 0.99
+_BY_BUCKET = {"sums", "forgets"}
+_BUCKETS = np.arange(MOST_BUCKETS)
 
 
 class NoiseProgram:
@@ -33,11 +35,11 @@ class NoiseProgram:
         self._counts, self._xla, self._device = counts, xla, device
         series = self.batch if xla else None
         shapes: dict[str, tuple[int | None, ...]] = {
-            "sums": (10, series, MOST_BUCKETS),
-            "forgets": (series, MOST_BUCKETS),
+            "sums": (MOST_BUCKETS, 10, series),
+            "forgets": (MOST_BUCKETS, series),
         }
         shapes |= dict.fromkeys(("height", "slope", "shape_prior", "rounding"), (2, 1, series))
-        per_series = ("span", "poisson", "count_unit", "damps", "may_be_steady")
+        per_series = ("span", "poisson", "dispersion", "damps", "may_be_steady")
         shapes |= dict.fromkeys(per_series, (series,))
         self.specs = {name: tf.TensorSpec(shape, tf.float64) for name, shape in shapes.items()}
         self.function = tf.function(self._model, [self.specs], autograph=False, jit_compile=xla)
@@ -59,26 +61,28 @@ class NoiseProgram:
     def inputs(self, data: Columns, series: Ints) -> dict[str, Floats]:
         """One batch of `data`. XLA compiles for a single shape, so a short batch repeats itself."""
         series = np.resize(series, self.batch) if self._xla else series
-        axes = {"sums": 1, "forgets": 0}
-        batch = {name: data[name].take(series, axis=axes.get(name, -1)) for name in self.specs}
-        if spare := MOST_BUCKETS - batch["forgets"].shape[-1]:
-            for name in axes:
-                empty = np.zeros((*batch[name].shape[:-1], spare))
-                batch[name] = np.concatenate([batch[name], empty], axis=-1)
+        batch = {name: data[name].take(series, axis=-1) for name in self.specs.keys() - _BY_BUCKET}
+        size = data["forgets"].shape[1]
+        empty = data["sums"][0, series] == 0
+        order = np.argsort(empty, axis=1, kind="stable").take(_BUCKETS, axis=1, mode="clip")
+        slots = (order + size * series[:, None]).T
+        is_filled = _BUCKETS[:, None] < size - empty.sum(axis=1)
+        sums = data["sums"].reshape(10, -1).take(slots, axis=1).transpose(1, 0, 2)
         # Sums on a scale that a series lacks, such as the logarithm of a debt, mean nothing.
-        np.copyto(batch["sums"], 0, where=~np.isfinite(batch["sums"]))
+        batch["sums"] = np.where(is_filled[:, None] & np.isfinite(sums), sums, 0)
+        batch["forgets"] = np.where(is_filled, data["forgets"].take(slots), 0)
         return batch
 
     def _model(self, data: Tensors) -> Tensors:
         buckets = Buckets.of(data, counts=self._counts)
-        processes = Processes(buckets.steps)
-        forgets = tf.transpose(data["forgets"])[:, None, None]
+        processes = Processes(buckets.steps, _least_white(data) if self._counts else None)
+        forgets = data["forgets"][:, None, None]
         filtered = run_filter(buckets, processes, forgets, data["rounding"])
         weights = mixture.Weights.of(filtered, data["shape_prior"])
 
-        later = tf.cumsum(forgets, exclusive=True, reverse=True)
-        current = tf.where(later > 0, ZERO, buckets.present)
-        bends = weights.chosen(weights.mean(TABLE.curves)) > _SURELY
+        current = tf.where(total_after(forgets) > 0, ZERO, buckets.present)
+        inexact = tf.cast(filtered.size > data["rounding"], tf.float64)
+        bends = weights.chosen(weights.mean(inexact * TABLE.curves)) > _SURELY
         split = find_change(buckets, current, bends, data)
 
         white = weights.mean(filtered.size * processes.white)[LOG, 0] * data["poisson"]
@@ -99,6 +103,11 @@ def program_for(counts: bool, xla: bool, device: str) -> NoiseProgram:
     return NoiseProgram(counts, xla, device)
 
 
+def _least_white(data: Tensors) -> tf.Tensor:
+    """Counts have counting noise under any process: most of their noise, unless they stray far."""
+    return data["poisson"] * tf.minimum(2 / data["dispersion"], ONE) * ON_LOG
+
+
 def _past(
     buckets: Buckets,
     current: tf.Tensor,
@@ -108,8 +117,7 @@ def _past(
 ) -> Tensors:
     """The lines before and since the latest change, if any, and the rows' scatter about them."""
     sides = tf.stack([buckets.present - current, current], axis=1)
-    latest = tf.where(tf.cumsum(forgets, exclusive=True, reverse=True) > 0, ZERO, forgets)
-    kind = total(latest)
+    kind = total(forgets * current)
     height, slope = (part * tf.sign(kind) for part in fit_segments(buckets, sides, kind > 1))
 
     fitted = tf.reduce_sum(sides * (height + slope * buckets.time[:, None]), axis=1)
@@ -131,12 +139,11 @@ def _past(
 def _surroundings(buckets: Buckets, used: tf.Tensor, split: Split) -> Tensors:
     """The buckets on each side of a change and the slopes through them, for `locate_changes`."""
     after = from_bucket(split.bucket, used)
-    before = used - after
-    sides = tf.stack([before, after], axis=1)
-    nearest = tf.stack([tf.cumsum(before, reverse=True), tf.cumsum(after)], axis=1)
+    sides = tf.stack([used - after, after], axis=1)
+    nearest = split.bucket == _BUCKETS.reshape(-1, 1, 1, 1, 1) + np.reshape([1, 0], (2, 1, 1, 1))
 
     def of_nearest(values: tf.Tensor) -> tf.Tensor:
-        return total(tf.where(nearest == 1, sides, ZERO) * values[:, None])
+        return total(tf.where(nearest, values[:, None], ZERO))
 
     def on_its_scale(values: tf.Tensor) -> tf.Tensor:
         return tf.where(split.linear, values[:, 1, 0], values[:, 0, 0])

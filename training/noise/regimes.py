@@ -45,11 +45,12 @@ def follow_regimes(
         change_time[series] = locate_changes(rows, trends, series, near)
         elapsed = change_time[series] - trends.last[series]
         bucket = layout.bucket(elapsed, series)
-        data["forgets"][series, bucket] = 1 + near["turns"]
         # A bucket that starts before the change belongs to neither side.
         count, _, time, time_squared = data["sums"][:4, series, bucket]
         mixed = time_squared - 2 * time * elapsed + count * elapsed**2 > 1e-12 * time_squared
         data["sums"][:, series[mixed], bucket[mixed]] = 0
+        later = (data["sums"][0, series] > 0) & (np.arange(layout.size) >= bucket[:, None])
+        data["forgets"][series, later.argmax(axis=1)] = 1 + near["turns"]
 
         latest = program(data, series)
         for name, part in latest.items():
@@ -73,7 +74,7 @@ def program_data(
         "forgets": np.zeros((len(trends.last), layout.size)),
         "span": trends.span,
         "poisson": trends.poisson.astype(float),
-        "count_unit": np.maximum(trends.variance[LOG], 1e-100),
+        "dispersion": np.maximum(trends.variance[LOG], 1e-100),
         "damps": np.full_like(trends.span, damps),
         "may_be_steady": (trends.fitted[LOG] & trends.fitted[LINEAR] & (slope[LOG] > 0)) * 1.0,
     }

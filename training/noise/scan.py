@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from growthcast.model.framework import tf
-from growthcast.training.noise.buckets import ONE, ZERO, Buckets, earlier, total
+from growthcast.training.noise.buckets import (
+    ON_LOG,
+    ONE,
+    ZERO,
+    Buckets,
+    earlier,
+    total,
+    total_before,
+)
+from growthcast.training.noise.processes import fading
 from growthcast.training.noise.trends import LOG
 
 # The memory of each kind of noise, in steps: a constant and a share of the span. They run from
@@ -47,13 +56,12 @@ def find_change(
     buckets: Buckets, used: tf.Tensor, bends: tf.Tensor, data: dict[str, tf.Tensor]
 ) -> Split:
     """Among the `used` buckets. A series that surely `bends` is judged by its rate alone."""
-    seen = tf.cumsum(used)
-    before, count = seen - used, seen[-1]
+    before, count = total_before(used), total(used)
     memory = _MEMORY[0] + _MEMORY[1] * buckets.steps
     rows = tf.maximum(buckets.count, ONE)
     alone = tf.maximum(1 / rows, memory / (memory + 1.5 * buckets.spread))
     alone = tf.where(_MEMORY[0] + _MEMORY[1] < 1, buckets.noisiness / rows, alone)
-    decay = tf.where(before > 0, tf.exp(-buckets.gap / memory), ZERO)
+    decay = tf.where(before > 0, fading(buckets.gap / memory), ZERO)
     variance = tf.where(used > 0, alone * (1 - tf.square(decay)), ONE)
 
     time, residual = buckets.time, buckets.residual
@@ -61,11 +69,8 @@ def find_change(
     terms = _products(used / variance, *columns)
     # The first bucket after a change has no past to lean on.
     fresh = _products(used / alone, ONE, time, residual)
-    left = [tf.cumsum(term, exclusive=True) for term in terms]
-    right = [
-        tf.cumsum(t, exclusive=True, reverse=True) + f for t, f in zip(terms, fresh, strict=True)
-    ]
-    whole = [total(term) for term in terms]
+    whole, left = [total(term) for term in terms], [total_before(term) for term in terms]
+    right = [w - part - own + f for w, part, own, f in zip(whole, left, terms, fresh, strict=True)]
 
     one, first, second = _Centred.of(whole), _Centred.of(left), _Centred.of(right)
     unchanged = tf.nn.relu(one.squares()) + count * data["rounding"]
@@ -74,7 +79,7 @@ def find_change(
     score = -0.5 * fit - (count - 2) * (0.5 * tf.math.log(unchanged) + stretch)
     score = tf.where(count >= _ENOUGH, score + data["shape_prior"], NEVER)
     has_rate = data["shape_prior"][LOG, 0] > NEVER
-    score = tf.where(bends & has_rate & np.array([False, True])[:, None, None], NEVER, score)
+    score = tf.where(bends & has_rate & (ON_LOG == 0), NEVER, score)
 
     parallel = _Centred(*map(tf.add, first, second))
     changed = tf.stack([parallel.squares(), first.squares() + second.squares()], axis=1)

@@ -71,7 +71,7 @@ class Trends:
         counts, would soon go below zero, which nothing in the series has done."""
         rising = (self.coefficients[LOG, 0] > 0) & ~self.poisson
         exact = self.fitted[LOG] & (self.variance[LOG] == 0)
-        odds = np.select([exact, rising], [-1e6, -2.0], -4.0)
+        odds = np.select([exact, rising], [-1e6, -3.0], -7.0)
         return np.array([np.zeros_like(odds), odds])
 
     def height_at(self, features: Floats) -> Floats:
