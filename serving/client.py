@@ -1,5 +1,6 @@
 """Asks a served model the same questions as a fit, without importing TensorFlow."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
@@ -53,8 +54,8 @@ class Client(Answers):
             raise UsageError("Give a version or a label, but not both.")
         if (private_key is None) != (certificate_chain is None):
             raise UsageError("Give private_key and certificate_chain together.")
-        if not (timeout > 0 and chunk_rows > 0):
-            raise UsageError("timeout and chunk_rows must be positive.")
+        if not (0 < timeout < math.inf and chunk_rows > 0):
+            raise UsageError("timeout and chunk_rows must be positive and finite.")
         if "://" in address and address.startswith("http"):
             raise UsageError(f"Give the gRPC address as HOST:PORT, and not as a URL: {address!r}.")
         spec = ModelSpec(name=name, version_label=label)

@@ -135,7 +135,8 @@ class Connection:
             return UnavailableError(f"{server} did not answer within {seconds:g} s.")
         if code == grpc.StatusCode.UNAVAILABLE:
             return UnavailableError(
-                f"No server answers at {self._address}. Is `growthcast serve` running? ({details})"
+                f"No server answers at {self._address}. Is `growthcast serve` running, with gRPC "
+                f"on that port and the same TLS settings? ({details})"
             )
         if code == grpc.StatusCode.NOT_FOUND or "servable version label" in details:
             return NotServedError(

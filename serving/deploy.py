@@ -26,14 +26,19 @@ _CONFIGS = PurePosixPath("/etc/tf-serving")
 def deploy(folder: Path, out: Path, *, gpu: bool, image: str | None, force: bool) -> list[Path]:
     """Writes the files and a copy of the newest version into `out`, and gives their paths."""
     [name] = name_models([folder])
-    version = find_version(folder)
+    version, target = find_version(folder), out / "models" / slug(name)
+    if target.resolve() == folder.resolve():
+        raise UsageError(
+            f"The image would take all of {folder}, with the rows of data in its reports. "
+            "Give --out a folder of its own."
+        )
     PublishedModel(version).close()  # An image of a damaged version would never start.
     files = {out / file: text for file, text in render(name, gpu=gpu, image=image).items()}
     try:
         for path, text in files.items():
             if not force and path.exists() and path.read_bytes() != text.encode():
                 raise UsageError(f"{path} exists, and would change. Add --force to replace it.")
-        copy = _copy_version(version, out / "models" / slug(name))
+        copy = _copy_version(version, target)
         for path, text in files.items():
             path.write_bytes(text.encode())
     except OSError as error:

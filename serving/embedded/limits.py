@@ -1,7 +1,7 @@
 """The largest requests that the embedded server takes. `Client` splits its own well below them."""
 
 GRPC_BYTES = 64 << 20
-GRPC_VALUES = 4_000_000
+GRPC_VALUES = 2_000_000
 """In one input, counting the values that TensorFlow would pad it with."""
 
 REST_BYTES = 16 << 20

@@ -162,6 +162,7 @@ def test_chunks_start_again_when_their_version_is_unloaded():
         ("127.0.0.1:1", {"version": 1, "label": "stable"}, "not both"),
         ("127.0.0.1:1", {"private_key": b"key"}, "together"),
         ("127.0.0.1:1", {"timeout": 0}, "positive"),
+        ("127.0.0.1:1", {"timeout": np.inf}, "finite"),
     ],
 )
 def test_options_that_make_no_sense_are_refused(address, options, words):

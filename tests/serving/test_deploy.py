@@ -124,6 +124,12 @@ def test_another_models_version_is_never_shipped_in_its_place(repository, tmp_pa
         write(repository / "ticks", tmp_path, force=True)
 
 
+def test_the_models_own_folder_is_not_used_as_the_copy(repository, tmp_path):
+    publish_copy(repository / "ticks" / "1", tmp_path / "models" / "ticks")
+    with pytest.raises(UsageError, match="a folder of its own"):
+        write(tmp_path / "models" / "ticks", tmp_path)
+
+
 def test_a_damaged_version_is_not_shipped(repository, tmp_path):
     publish_copy(repository / "ticks" / "1", tmp_path / "ticks")
     (tmp_path / "ticks/1/saved_model.pb").write_bytes(b"junk")

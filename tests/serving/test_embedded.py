@@ -58,8 +58,8 @@ def test_a_message_over_64_mib_is_refused(embedded):
 @pytest.mark.parametrize(
     ("signature", "alias", "shape", "fields", "code", "words"),
     [
-        ("", "x", [1 << 40], {"dtype": 2}, "RESOURCE_EXHAUSTED", "4,000,000 values"),
-        ("", "x", [1 << 40, 0], {"dtype": 2}, "RESOURCE_EXHAUSTED", "4,000,000 values"),
+        ("", "x", [1 << 40], {"dtype": 2}, "RESOURCE_EXHAUSTED", "2,000,000 values"),
+        ("", "x", [1 << 40, 0], {"dtype": 2}, "RESOURCE_EXHAUSTED", "2,000,000 values"),
         ("", "x", [1] * 33, {"dtype": 2}, "INVALID_ARGUMENT", "32 dimensions"),
         (
             *("echo", "text", [1 << 20], {"dtype": 7, "string_val": [b"x" * 1000]}),

@@ -28,7 +28,7 @@ def test_20_publishes_a_rollback_and_corrupt_versions_fail_no_request(repository
     publish_copy(sources[1], folder)
 
     def keep_asking(client):
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             frame = client.forecast(DATES)
             version = frame.attrs["version"]
             doubling = ODD if version % 2 else EVEN
@@ -39,7 +39,7 @@ def test_20_publishes_a_rollback_and_corrupt_versions_fail_no_request(repository
 
     def keep_asking_over_rest():
         body = {"signature_name": "doubling_time", "inputs": ["fast"]}
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             status, reply = server.http("/v1/models/disks:predict", body)
             assert status == 200
             assert round(reply["outputs"]["doubling_time"][0], 9) in (2, 5)

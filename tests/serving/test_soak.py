@@ -80,5 +80,5 @@ def test_memory_stays_flat_and_no_answer_is_wrong(repository):
         warm = kilobytes_after(REQUESTS // 3, 0)
         growth = kilobytes_after(REQUESTS - REQUESTS // 3, CALLERS) - warm
         print(f"{REQUESTS:,} requests: {warm:,} kB when warm, then {growth:+,} kB")
-        assert growth < 2048
+        assert growth < 768
         assert "Traceback" not in server.log
