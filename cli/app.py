@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from growthcast.cli import ask, serve, train, versions
+from growthcast.cli import ask, backtest, serve, train, versions
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(train.train)
 app.command()(ask.predict)
 app.command()(ask.rate)
 app.command()(ask.reach)
+app.command()(backtest.backtest)
 app.command()(serve.serve)
 app.command()(versions.versions)
 app.command()(versions.rollback)

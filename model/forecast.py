@@ -17,8 +17,6 @@ An outlook has a row for every series in each of these arrays:
     counting_noise  optional: a further margin on the root of the value, for counts
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from growthcast.model.arrays import Columns
@@ -37,7 +35,11 @@ class Forecaster(tf.Module):
         super().__init__()
         knots = np.concatenate([outlook["past"], outlook["future"]], axis=1)
         self._knot_count, self._present = knots.shape[1], outlook["past"].shape[1]
-        self.heights = tf.Variable(knots[:, :, 1:].reshape(-1, 2), trainable=False)
+        # Each knot, and the slopes of the piece that starts there. The last starts none.
+        steps = np.diff(knots, axis=1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            slopes = np.pad(steps[:, :, 1:] / steps[:, :, :1], [(0, 0), (0, 1), (0, 0)])
+        self.pieces = tf.Variable(np.dstack([knots, slopes]).reshape(-1, 5), trainable=False)
 
         # Each variable costs a request several operations, so the rest share one.
         parts = {name: part for name, part in outlook.items() if name not in ("past", "future")}
@@ -50,25 +52,25 @@ class Forecaster(tf.Module):
         """`value`, `lower`, `upper`, `mean` and `trend`, given the Keras model's output `line`."""
         of, line = self._numbers(row), line[:, None]
         time = inputs[:, :1] - of["last"]
-        passed = tf.cast(time >= of["times"][:, 1:-1], tf.int64)
-        ends = tf.reduce_sum(passed, axis=1, keepdims=True) + np.arange(2)
-        is_end = tf.cast(ends[:, :, None] == np.arange(self._knot_count), tf.float64)
-        start, stop = tf.split(tf.reduce_sum(is_end * of["times"][:, None], axis=2), 2, axis=1)
-        first, second = tf.unstack(self._heights(row, ends), 2, axis=1)
-        along = (time - start) / (stop - start)
-        shift, margin = tf.split(first + along * (second - first), 2, axis=1)
+        piece = tf.reduce_sum(tf.cast(time >= of["times"][:, 1:-1], tf.int32), axis=1)
+        place = tf.cast(row, tf.int32) * self._knot_count + piece
+        pieces = tf.gather(self.pieces, place)
+        start, shift, margin, shift_slope, margin_slope = tf.split(pieces, 5, axis=1)
+        shift, margin = shift + (time - start) * shift_slope, margin + (time - start) * margin_slope
         if "line_error" in of:
             margin = tf.norm(tf.concat([margin, _line_error(of, inputs)], 1), axis=1, keepdims=True)
 
         logarithmic = of["logarithmic"] > 0
         centre, variance = line + shift, tf.square(margin / of["quantile"])
         mean = centre + tf.where(logarithmic, variance / 2, _ZERO)
-        heights = tf.concat([centre + _SIDES * margin, mean, line], axis=1)
-        values = tf.where(logarithmic, tf.exp(heights), heights)
+        heights = {"value": centre, "lower": centre - margin, "upper": centre + margin}
+        heights |= {"mean": mean, "trend": line}
+        # Column by column: broadcasting over a few columns is several times slower.
+        values = {name: tf.where(logarithmic, tf.exp(h), h) for name, h in heights.items()}
         if "counting_noise" in of:
-            values = _for_counts(_spread_counts, values, of["counting_noise"] * [*_SIDES, 0, 0])
-        names = ("value", "lower", "upper", "mean", "trend")
-        return dict(zip(names, tf.unstack(values, len(names), axis=1), strict=True))
+            values["lower"] = _count_bound(values["lower"], -of["counting_noise"])
+            values["upper"] = _count_bound(values["upper"], of["counting_noise"])
+        return {name: tf.squeeze(value, 1) for name, value in values.items()}
 
     def reach(
         self, row: tf.Tensor, target: tf.Tensor, above: tf.Tensor
@@ -81,13 +83,14 @@ class Forecaster(tf.Module):
         # The three curves are in the order median, latest, earliest.
         goal = target[:, None] + np.zeros(3)
         if "counting_noise" in of:
-            goal = _for_counts(_gather_counts, goal, of["counting_noise"] * sign * _SIDES)
+            goal = _expected_count(goal, of["counting_noise"] * sign * _SIDES)
         goal = tf.where(of["logarithmic"] > 0, tf.math.log(tf.nn.relu(goal)), goal)
 
         # From here the axes are [row, curve, knot].
         times = of["times"][:, None, self._present :]
         future = np.arange(self._present, self._knot_count)
-        shift, margin = tf.unstack(self._heights(row, future)[:, None], 2, axis=-1)
+        pieces = tf.gather(self.pieces, row[:, None, None] * self._knot_count + future)
+        shift, margin = pieces[..., 1], pieces[..., 2]
         centre = of["latest_height"][:, None] + of["slope"][:, None] * times + shift
         margins = margin[..., None]
         if "line_error" in of:
@@ -110,9 +113,6 @@ class Forecaster(tf.Module):
         parts = tf.split(tf.gather(self.numbers, row), self._widths, axis=1)
         return dict(zip(self._names, parts, strict=True))
 
-    def _heights(self, row: tf.Tensor, knots: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.heights, row[:, None] * self._knot_count + knots)
-
 
 def _error_factor(of: dict[str, tf.Tensor]) -> tf.Tensor:
     height = of["input_mean"].shape[1] + 1
@@ -124,22 +124,17 @@ def _line_error(of: dict[str, tf.Tensor], inputs: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(offsets[:, :, None] * _error_factor(of), axis=1)
 
 
-def _for_counts(
-    convert: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], values: tf.Tensor, noise: tf.Tensor
-) -> tf.Tensor:
-    return tf.where(noise == 0, values, convert(values, noise))
-
-
-def _spread_counts(expected: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+def _count_bound(expected: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
     """The bound on a count with this expectation: the upper one if `noise` is positive."""
     root = tf.nn.relu(tf.sqrt(expected) + noise)
-    return tf.nn.relu(tf.square(root) - _COUNT_SKEW * tf.square(noise))
+    bound = tf.nn.relu(tf.square(root) - _COUNT_SKEW * tf.square(noise))
+    return tf.where(noise == 0, expected, bound)
 
 
-def _gather_counts(bound: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-    """The inverse of `_spread_counts`."""
-    root = tf.sqrt(bound + _COUNT_SKEW * tf.square(noise)) - noise
-    return tf.where(bound < 0, bound, tf.square(tf.nn.relu(root)))
+def _expected_count(bound: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    """The inverse of `_count_bound`."""
+    root = tf.nn.relu(tf.sqrt(bound + _COUNT_SKEW * tf.square(noise)) - noise)
+    return tf.where((noise == 0) | (bound < 0), bound, tf.square(root))
 
 
 def _first_crossing(gap: tf.Tensor, rise: tf.Tensor, margins: tf.Tensor) -> tf.Tensor:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from growthcast.training.api import train
+    from growthcast.training.backtesting import backtest
     from growthcast.training.fit import Fit
 
-_MODULE_OF = {"train": "api", "Fit": "fit"}
-__all__ = ["Fit", "train"]
+_MODULE_OF = {"backtest": "backtesting", "train": "api", "Fit": "fit"}
+__all__ = ["Fit", "backtest", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from growthcast.model.arrays import Bools, Columns, Floats
 from growthcast.training.lines import FittedLine
@@ -83,7 +84,7 @@ def correlated(
     quantile = knots.t_quantile(2 * freedom, options.level)
     future = knots.future_knots(model, quantile)
     past = knots.past_knots(model, future, exact, (change_time - trends.last) / trends.span)
-    counting = quantile * np.sqrt(model["dispersion"]) / 2 * logarithmic
+    counting = ndtri((1 + options.level) / 2) * np.sqrt(model["dispersion"]) / 2 * logarithmic
     if counting.any():
         for time, shift, margin in (past, future):
             height = data["height"][LOG] + data["slope"][LOG] * time + shift
