@@ -104,7 +104,11 @@ def _throughput(*calls: Call) -> Row:
         def crowd(call: Call) -> None:
             list(callers.map(lambda _: [call() for _ in range(CALLS // CALLERS)], range(CALLERS)))
 
-        ours, theirs = (CALLS / timed(partial(crowd, call), repeats=3).seconds for call in calls)
+        turns = [
+            [timed(partial(crowd, call), repeats=1, warm=False).seconds for call in calls]
+            for _ in range(3)
+        ]
+    ours, theirs = (CALLS / np.median(turns, axis=0)).tolist()
     return Row(
         f"Requests a second, {CALLERS} callers",
         *(f"{ours:,.0f}", PLAIN, f"{theirs:,.0f}", f"{ours / theirs:.2f}x as many"),

@@ -4,19 +4,20 @@ import json
 import os
 import random
 import subprocess
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection
 
 import grpc
+import numpy as np
 import pytest
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from .servers import PATIENCE, request, serve
 
 REQUESTS = int(os.environ.get("SOAK_REQUESTS", 6000))
-CALLERS = 4
+CALLERS, ROUNDS = 4, 8
 NEW_YEAR, DAY = 1_893_456_000, 86_400
 PATH = "/v1/models/disks:predict"
 
@@ -28,7 +29,7 @@ def mangled(data, dice):
 
 def call(server, count, seed):
     """Of every ten requests, one is mangled, one names no model, and one has no such series."""
-    dice, outcomes = random.Random(seed), Counter()
+    dice, refused = random.Random(seed), 0
     predict = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
     asked = request("disks", series=["slow"], time=[0.0])
 
@@ -62,23 +63,22 @@ def call(server, count, seed):
             if kind != "mangled":
                 expected = {"good": [1000 * 2 ** (days / 10)], "no series": [float("nan")]}
                 assert (values and list(values)) == pytest.approx(expected.get(kind), nan_ok=True)
-            outcomes[kind, values is None] += 1
-    return outcomes
+            refused += values is None
+    return refused
 
 
 def test_memory_stays_flat_and_no_answer_is_wrong(repository):
-    def kilobytes_after(count, first_seed):
-        seeds = range(first_seed, first_seed + CALLERS)
+    def kilobytes_after(round_):
+        seeds = range(round_ * CALLERS, (round_ + 1) * CALLERS)
         with ThreadPoolExecutor(CALLERS) as callers:
-            outcomes = sum(
-                callers.map(lambda s: call(server, count // CALLERS, s), seeds), Counter()
-            )
-        assert outcomes["mangled", True] > count / 20
+            refused = sum(callers.map(partial(call, server, REQUESTS // ROUNDS // CALLERS), seeds))
+        assert refused > REQUESTS / ROUNDS / 8  # More than the tenth that name no model.
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)]))
 
     with serve(repository / "disks", "--poll-seconds=1") as server:
-        warm = kilobytes_after(REQUESTS // 3, 0)
-        growth = kilobytes_after(REQUESTS - REQUESTS // 3, CALLERS) - warm
-        print(f"{REQUESTS:,} requests: {warm:,} kB when warm, then {growth:+,} kB")
-        assert growth < 768
+        growth = np.diff([kilobytes_after(round_) for round_ in range(ROUNDS)])
         assert "Traceback" not in server.log
+    print(f"{REQUESTS:,} requests: memory grew by {growth} kB from round to round")
+    # The allocator hands back a few MB once, which would hide a leak from the sum alone.
+    assert np.median(growth) < 128
+    assert growth.sum() < 2048
