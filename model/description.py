@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Self
 
 _DAY = 86_400.0
@@ -57,5 +57,7 @@ class Description:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(**fields | {name: tuple(fields[name]) for name in ("features", "by")})
+        """Passes over unknown names, since a server's model may be newer than its client."""
+        given = json.loads(text)
+        given |= {name: tuple(given[name]) for name in ("features", "by")}
+        return cls(**{field.name: given[field.name] for field in fields(cls)})

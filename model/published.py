@@ -22,11 +22,9 @@ class PublishedModel(Answers):
         self.manifest = Manifest.read(path)
         try:
             self._session = Session(path)
-            self._loaded = Version(self._session.run, self.version)
-            # A version that has lost its variables loads, and fails only when it is called.
-            self._loaded.description  # noqa: B018
         except ModelError as error:
             raise DamagedVersionError(path, str(error)) from error
+        self._loaded = Version(self._session.run, self.version)
 
     def consult(self, question: Callable[[Version], T]) -> T:
         return question(self._loaded)
