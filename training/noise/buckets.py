@@ -68,7 +68,7 @@ class Buckets:
 
         noisiness, typical, log_stretch = tf.ones_like(count), tf.ones_like(steps), size
         if counts:
-            poisson = data["poisson"] > 0
+            poisson = data["count_unit"] > 0
             expected = tf.where(poisson & (count > 0), size, ONE)
             typical = total(expected * count) / tf.maximum(total(count), ONE)
             ratio, slope = _log_ratio(residual[:, :1], expected, rows, data["dispersion"])

@@ -83,7 +83,7 @@ def run_filter(
     """
     present, rows = buckets.present, tf.maximum(buckets.count, ONE)
     distance = buckets.spread * tf.sqrt((1 - 1 / tf.square(rows)) * (4 / 3))
-    white = buckets.noisiness * processes.white
+    white = buckets.noisiness * processes.white_at(buckets.time)
     noise = white / rows - processes.lost_by_averaging(distance)
 
     occupied = tf.maximum(total(present), ONE)

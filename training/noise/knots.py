@@ -20,7 +20,10 @@ def future_knots(model: Columns, quantile: Floats) -> Floats:
     """[time, shift or margin; knot; series], with time in spans from the last row."""
     margin = quantile * model["deviation"]
     bend = model["wandering"] * ~model["linear"] / (_TAMED_FROM * np.sqrt(model["freedom"]))
-    tamed = np.where(bend > 1e-9, np.arcsinh(margin * bend) / bend, margin)
+    # The margin at the last row is scatter that has been seen, and stays whole.
+    growth = np.sqrt(np.maximum(np.square(margin) - np.square(margin[0]), 0))
+    tamed = np.hypot(margin[0], np.arcsinh(growth * bend) / bend)
+    tamed = np.where(bend > 1e-9, np.minimum(tamed, margin), margin)
     return np.array([model["horizon"], model["shift"], tamed])
 
 

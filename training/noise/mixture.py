@@ -20,7 +20,8 @@ _DAMPING = 0.25
 _RECENT_SHARE = 0.8
 _WANDERING_WIDENS = 0.8
 _WIDENING_HALVES_AT = 100.0
-_PULL_TO_STEADY_STEPS = 0.6
+_PULL_TO_STEADY_STEPS = 0.5
+_COUNTS_SELDOM_WANDER = 0.7
 _CHANGE_WIDENS = 0.5
 
 _TINY = 1e-300
@@ -34,12 +35,14 @@ class Weights(NamedTuple):
     """[series]: the probability of the linear shape."""
 
     @classmethod
-    def of(cls, filtered: Filtered, shape_prior: tf.Tensor) -> "Weights":
+    def of(cls, filtered: Filtered, data: dict[str, tf.Tensor]) -> "Weights":
         score = filtered.log_likelihood + np.log(TABLE.prior)
+        counts = ON_LOG * tf.sign(data["count_unit"] + tf.abs(data["count_growth"]))
+        score -= counts * (_COUNTS_SELDOM_WANDER * TABLE.wanders)
         best = tf.reduce_max(score, axis=-2, keepdims=True)
         relative = tf.exp(score - best)
         together = tf.reduce_sum(relative, axis=-2, keepdims=True)
-        on_log, on_linear = tf.unstack((best + tf.math.log(together) + shape_prior)[:, 0])
+        on_log, on_linear = tf.unstack((best + tf.math.log(together) + data["shape_prior"])[:, 0])
         return cls(relative / together, tf.sigmoid(on_linear - on_log))
 
     def mean(self, values: tf.Tensor) -> tf.Tensor:
@@ -84,7 +87,7 @@ def forecast(
     recent = TABLE.wanders * _RECENT_SHARE
     widening = TABLE.wanders * _WANDERING_WIDENS / (1 + filtered.freedom / _WIDENING_HALVES_AT)
     size = ((1 - recent) * filtered.size + recent * filtered.recent_size) * tf.exp(widening)
-    white = processes.white * (1 - data["poisson"] * ON_LOG)
+    white = processes.white_at(horizon) * (1 - tf.sign(data["count_unit"]) * ON_LOG)
     variance = tf.nn.relu(ahead.level_level + 2 * ahead.level_swing + ahead.swing_swing) + white
 
     shift = weights.mean(shifts)

@@ -30,12 +30,15 @@ class Process(NamedTuple):
     bend_power: float = 0
     wanders: bool = True
     """Whether its moves from step to step are mostly lasting ones."""
+    counting: bool = False
+    """Whether, in a series that looks like counts, the variance of `white` falls as they grow."""
     curves: bool = False
     """Whether its slope stays off the line's for long."""
 
 
 PROCESSES = {
-    "independent": Process(0.25, white=1, wanders=False),
+    "independent": Process(0.04, white=1, wanders=False),
+    "counting": Process(0.21, white=1, counting=True, wanders=False),
     "faint walk": Process(0.018, white=1, walk=3.2, walk_power=-1, wanders=False),
     "short swings": Process(0.04, white=0.1, swing=1, memory=1.5, wanders=False),
     "swings": Process(0.005, white=0.1, swing=1, memory=4, wanders=False),
@@ -49,6 +52,7 @@ PROCESSES = {
 }
 TABLE = Process(*np.array(list(PROCESSES.values()), dtype=float).T[:, :, None])
 """Each field as a column: [process, 1]."""
+_MOST_RISE = 4.0
 
 
 def fading(x: tf.Tensor) -> tf.Tensor:
@@ -71,7 +75,9 @@ class Move(NamedTuple):
 class Processes:
     """`PROCESSES` for series of the given lengths, with variances in place of sizes."""
 
-    def __init__(self, steps: tf.Tensor, least_white: tf.Tensor | None) -> None:
+    def __init__(self, steps: tf.Tensor, growth: tf.Tensor, least_white: tf.Tensor | None) -> None:
+        """`growth` is the rise in the logarithm of the counts over all the `steps`, or zero."""
+        self._steps, self._growth = steps, growth
         log_steps = tf.math.log(steps)
 
         def scaled(size: float, power: float) -> tf.Tensor:
@@ -86,6 +92,10 @@ class Processes:
         self.swing = self.memory * (TABLE.swing**2 / 2)
         self._forgetting = 1 / self.memory
         self._shared = self.memory * (TABLE.swing * TABLE.walk)
+
+    def white_at(self, time: tf.Tensor) -> tf.Tensor:
+        risen = tf.clip_by_value(self._growth * (time / self._steps + 0.5), -_MOST_RISE, _MOST_RISE)
+        return self.white * (1 + TABLE.counting * (tf.exp(-risen) - 1))
 
     def decay(self, gap: tf.Tensor) -> tf.Tensor:
         return fading(gap * self._forgetting)

@@ -22,6 +22,8 @@ XLA_MIN_SERIES = 20_000
 # A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
 _BATCH = {"CPU": 256, "GPU": 16_384}
 _SURELY = 0.99
+# A few counts can lie on a curve by luck. They still get this share of Poisson's variance.
+_LEAST_DISPERSION = 0.5
 _BY_BUCKET = {"sums", "forgets"}
 _BUCKETS = np.arange(MOST_BUCKETS)
 
@@ -39,7 +41,7 @@ class NoiseProgram:
             "forgets": (MOST_BUCKETS, series),
         }
         shapes |= dict.fromkeys(("height", "slope", "shape_prior", "rounding"), (2, 1, series))
-        per_series = ("span", "poisson", "dispersion", "damps", "may_be_steady")
+        per_series = ("span", "count_unit", "count_growth", "dispersion", "damps", "may_be_steady")
         shapes |= dict.fromkeys(per_series, (series,))
         self.specs = {name: tf.TensorSpec(shape, tf.float64) for name, shape in shapes.items()}
         self.function = tf.function(self._model, [self.specs], autograph=False, jit_compile=xla)
@@ -75,17 +77,23 @@ class NoiseProgram:
 
     def _model(self, data: Tensors) -> Tensors:
         buckets = Buckets.of(data, counts=self._counts)
-        processes = Processes(buckets.steps, _least_white(data) if self._counts else None)
+        processes = Processes(
+            buckets.steps, data["count_growth"], _least_white(data) if self._counts else None
+        )
         forgets = data["forgets"][:, None, None]
         filtered = run_filter(buckets, processes, forgets, data["rounding"])
-        weights = mixture.Weights.of(filtered, data["shape_prior"])
+        weights = mixture.Weights.of(filtered, data)
+        if self._counts:
+            least = ON_LOG * data["count_unit"] / buckets.typical_count * _LEAST_DISPERSION
+            sizes = {name: getattr(filtered, name) for name in ("size", "recent_size")}
+            filtered = filtered._replace(**{n: tf.maximum(s, least) for n, s in sizes.items()})
 
         current = tf.where(total_after(forgets) > 0, ZERO, buckets.present)
         inexact = tf.cast(filtered.size > data["rounding"], tf.float64)
         bends = weights.chosen(weights.mean(inexact * TABLE.curves)) > _SURELY
         split = find_change(buckets, current, bends, data)
 
-        white = weights.mean(filtered.size * processes.white)[LOG, 0] * data["poisson"]
+        white = weights.mean(filtered.size * processes.white)[LOG, 0] * tf.sign(data["count_unit"])
         outputs = mixture.forecast(buckets, processes, filtered, weights, data)
         outputs |= _past(buckets, current, forgets, white, weights)
         outputs |= _surroundings(buckets, current, split)
@@ -105,7 +113,7 @@ def program_for(counts: bool, xla: bool, device: str) -> NoiseProgram:
 
 def _least_white(data: Tensors) -> tf.Tensor:
     """Counts have counting noise under any process: most of their noise, unless they stray far."""
-    return data["poisson"] * tf.minimum(2 / data["dispersion"], ONE) * ON_LOG
+    return tf.minimum(2 * data["count_unit"] / data["dispersion"], ONE) * ON_LOG
 
 
 def _past(

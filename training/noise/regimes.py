@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from growthcast.model.arrays import Columns, Floats
+from growthcast.training.noise.counts import prepare_counts
 from growthcast.training.noise.locate import locate_changes
 from growthcast.training.noise.pooling import Layout, pool
 from growthcast.training.noise.program import XLA_MIN_SERIES, program_for
@@ -63,6 +64,9 @@ def program_data(
 ) -> Columns:
     """The inputs of a `NoiseProgram`, with the features at their `latest` values."""
     slope = trends.coefficients[:, 0] * trends.span
+    sums, count_unit = pool(rows, trends, layout), np.zeros_like(trends.span)
+    if trends.poisson.any():
+        count_unit[trends.poisson] = prepare_counts(sums, np.flatnonzero(trends.poisson))
     by_scale = {
         "height": np.nan_to_num(trends.height_at(latest)),
         "slope": slope,
@@ -70,11 +74,12 @@ def program_data(
         "rounding": np.maximum(np.square(_ROUNDING * trends.spread), 1e-300),
     }
     return {name: numbers[:, None] for name, numbers in by_scale.items()} | {
-        "sums": pool(rows, trends, layout),
+        "sums": sums,
         "forgets": np.zeros((len(trends.last), layout.size)),
         "span": trends.span,
-        "poisson": trends.poisson.astype(float),
-        "dispersion": np.maximum(trends.variance[LOG], 1e-100),
+        "count_growth": slope[LOG] * trends.like_counts,
+        "count_unit": count_unit,
+        "dispersion": np.where(trends.poisson, np.maximum(trends.variance[LOG], count_unit), 1),
         "damps": np.full_like(trends.span, damps),
         "may_be_steady": (trends.fitted[LOG] & trends.fitted[LINEAR] & (slope[LOG] > 0)) * 1.0,
     }

@@ -23,6 +23,8 @@ class Trends:
 
     fitted: Bools  # [scales, series]
     poisson: Bools
+    like_counts: Bools
+    """Whether a series without that loss has whole values, and about the noise that counts have."""
     last: Floats
     span: Floats
     feature_mean: Floats  # [features, series]
@@ -52,9 +54,15 @@ class Trends:
             ):
                 np.copyto(column[scale], numbers, where=found.fitted)
         any_line = fitted.any(axis=0)
+        poisson, like_counts = np.zeros((2, count), bool)
+        if log := lines.get("log"):
+            poisson = log.poisson & log.fitted
+            dispersion = log.variance * np.exp(log.line.at_mean)
+            like_counts = (sketch.lowest_value % 1 == 0) & (np.abs(np.log(dispersion)) < 1)
         return cls(
             fitted,
-            lines["log"].poisson & fitted[LOG] if "log" in lines else np.zeros(count, bool),
+            poisson,
+            like_counts & ~poisson,
             np.where(any_line, sketch.last, 0),
             np.where(any_line, sketch.last - sketch.first, 1),
             np.where(any_line, sketch.mean[1:width], 0),
