@@ -21,6 +21,8 @@ class Panel:
 
     time: Floats
     value: Floats
+    level: Floats
+    """The value without the noise that passes: the trend, or a random walk itself."""
     rate: Floats
     known: int
 
@@ -40,8 +42,8 @@ def simulate(kind: Kind, points: int, *, even: bool, count: int, seed: int = 0) 
     rate = random.uniform(0.7, 3, count) / points
     trend = rate[:, None] * time
     if kind == "Poisson":
-        start = random.choice([1, 3, 20], (count, 1))
-        return Panel(time, random.poisson(start * np.exp(trend)).astype(float), rate, points)
+        level = random.choice([1, 3, 20], (count, 1)) * np.exp(trend)
+        return Panel(time, random.poisson(level).astype(float), level, rate, points)
 
     noise = random.normal(size=time.shape) * random.choice([0.03, 0.1, 0.2], (count, 1))
     gaps = np.diff(time, axis=1)
@@ -50,12 +52,15 @@ def simulate(kind: Kind, points: int, *, even: bool, count: int, seed: int = 0) 
     if kind == "AR(1)":
         for index, kept in enumerate((0.7**gaps).T, start=1):
             noise[:, index] = kept * noise[:, index - 1] + np.sqrt(1 - kept**2) * noise[:, index]
-    return Panel(time, 100 * np.exp(trend + noise), rate, points)
+    value = 100 * np.exp(trend + noise)
+    return Panel(time, value, value if kind == "random walk" else 100 * np.exp(trend), rate, points)
 
 
 def assess(panel: Panel, **options: Any) -> dict[str, float]:
     """The share of forecasts, rates and crossing times that lie in their intervals; the interval
     score on the log scale; and the share of series that report a change.
+
+    `crossing` is when the level passes a target, and `first row` when any noisy row does.
     """
     fit = train(panel.frame(), time="time", value="value", by="series", **options)
     names = np.arange(len(panel.rate)).astype(str)
@@ -65,20 +70,24 @@ def assess(panel: Panel, **options: Any) -> dict[str, float]:
     actual = value[:, :HORIZONS].ravel()
     logs = (np.log(np.maximum(x, 0.5)) for x in (actual, bands["lower"], bands["upper"]))
 
-    # The target is where the trend leads in a third of the span, and the truth the first row there.
-    level = np.mean(panel.value[:, panel.known - 3 : panel.known], axis=1)
-    target = level * np.exp(panel.rate * panel.known / 3)
-    passed = value >= target[:, None]
-    first = np.where(passed.any(axis=1), time[np.arange(len(time)), passed.argmax(axis=1)], np.inf)
+    # The target is where the trend leads in a third of the span.
+    level = panel.level[:, panel.known :]
+    target = panel.level[:, panel.known - 1] * np.exp(panel.rate * panel.known / 3)
     reach = fit.time_to_reach(above=target, series=names)
-    # It crossed at some time since the row before; if it never did, then after the last row.
-    since = np.minimum(first - 1, time[:, -1])
+
+    def crossed_in_time(path: Floats) -> float:
+        passed = path >= target[:, None]
+        first = np.min(time, axis=1, where=passed, initial=np.inf)
+        # It crossed at some time since the row before; if it never did, then after the last row.
+        since = np.minimum(first - 1, time[:, -1])
+        return np.mean((reach["earliest"] <= first) & (since <= reach["latest"]))
 
     table = fit.table(names)
     return {
         "forecast": np.mean((bands["lower"] <= actual) & (actual <= bands["upper"])),
         "rate": np.mean((table["rate_lower"] <= panel.rate) & (panel.rate <= table["rate_upper"])),
-        "crossing": np.mean((reach["earliest"] <= first) & (since <= reach["latest"])),
+        "crossing": crossed_in_time(level),
+        "first row": crossed_in_time(value),
         "score": np.mean(interval_score(*logs, level=0.95)),
         "changes": np.mean(table["change_time"].notna()),
     }

@@ -73,8 +73,9 @@ def details(result: Row, description: Description) -> list[str]:
     if (changed := moment(result["change_time"], description)) != "-":
         rate = result["rate_since_change"]
         since = f" Since then: {percent(rate)} per {unit}." if math.isfinite(rate) else ""
+        slowed = "Growth has slowed. " if 0 <= rate < result["rate"] / 2 else ""
         sentences.append(
-            f"The trend changed at {changed}, and forecasts follow the new one.{since}"
+            f"{slowed}The trend changed at {changed}, and forecasts follow the new one.{since}"
         )
     if result["shape"] == "linear" and math.isfinite(result["rate"]):
         sentences.append("Steady steps fit better than compounding, so forecasts are linear.")

@@ -26,6 +26,7 @@ class Buckets:
 
     steps: tf.Tensor
     """How many typical steps the series spans."""
+    rows_per_time: tf.Tensor
     count: tf.Tensor
     present: tf.Tensor
     """1 or 0."""
@@ -61,8 +62,8 @@ class Buckets:
         scatter *= tf.math.divide_no_nan(count, tf.nn.relu(freedom))
 
         single = tf.where(pooled, ZERO, count)
-        rows_per_time = tf.math.divide_no_nan(total(single), total(tf.sign(single)))
-        times = total(count) / tf.maximum(rows_per_time, ONE)
+        rows_per_time = tf.maximum(total(single), ONE) / tf.maximum(total(tf.sign(single)), ONE)
+        times = total(count) / rows_per_time
         steps = tf.clip_by_value(tf.maximum(times, total(present)) - 1, 1, MOST_STEPS)
         per_step = steps / data["span"]
 
@@ -82,6 +83,7 @@ class Buckets:
         time = tf.where(count > 0, time, latest) * per_step
         return cls(
             steps,
+            rows_per_time,
             count,
             present,
             time,
@@ -104,6 +106,11 @@ def total(tensor: tf.Tensor) -> tf.Tensor:
 def earlier(tensor: tf.Tensor) -> tf.Tensor:
     """Each bucket's predecessor. The first stands in for its own."""
     return tf.concat([tensor[:1], tensor[:-1]], axis=0)
+
+
+def later(tensor: tf.Tensor) -> tf.Tensor:
+    """Each bucket's successor, and zero for the last."""
+    return tf.concat([tensor[1:], tf.zeros_like(tensor[:1])], axis=0)
 
 
 def total_before(tensor: tf.Tensor) -> tf.Tensor:

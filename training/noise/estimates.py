@@ -94,8 +94,6 @@ def correlated(
         outlook["counting_noise"] = counting
 
     slope_error = _slope_error(reported, trends, drift_error / trends.span, logarithmic)
-    if not options.intercept:
-        slope_error *= _pinned_by_the_origin(sketch)
     errors, inflation = _standard_errors(reported, slope_error, features.persistence)
     if sketch.width > 1:
         factor = feature_factor(served.error_factor) * inflation[:, None, None]
@@ -131,13 +129,6 @@ def _standard_errors(
     variances = from_features * inflation[:, None]
     variances[:, 0] += np.square(slope_error)
     return np.sqrt(variances), np.sqrt(inflation)
-
-
-def _pinned_by_the_origin(sketch: Sketch) -> Floats:
-    """The error of a slope through the origin, as a share of a free line's."""
-    spread = sketch.factor[0, 0] / np.sqrt(sketch.count)
-    share: Floats = spread / np.hypot(spread, sketch.mean[0])
-    return share
 
 
 def _served(lines: dict[Scale, FittedLine], logarithmic: Bools) -> FittedLine:

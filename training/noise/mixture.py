@@ -24,6 +24,8 @@ _PULL_TO_STEADY_STEPS = 0.5
 _COUNTS_SELDOM_WANDER = 0.7
 _CHANGE_WIDENS = 0.5
 
+_MOSTLY_SCATTER = 1.0 * ((TABLE.white > 0.5) & (TABLE.walk + TABLE.swing > 0))
+_MOST_FAVOUR = np.float64(20)
 _TINY = 1e-300
 _RANDOM_WALK = list(PROCESSES).index("random walk")
 
@@ -35,10 +37,12 @@ class Weights(NamedTuple):
     """[series]: the probability of the linear shape."""
 
     @classmethod
-    def of(cls, filtered: Filtered, data: dict[str, tf.Tensor]) -> "Weights":
+    def of(cls, buckets: Buckets, filtered: Filtered, data: dict[str, tf.Tensor]) -> "Weights":
         score = filtered.log_likelihood + np.log(TABLE.prior)
         counts = ON_LOG * tf.sign(data["count_unit"] + tf.abs(data["count_growth"]))
         score -= counts * (_COUNTS_SELDOM_WANDER * TABLE.wanders)
+        # Rows that share a time add scatter, so wandering then shows only beneath much of it.
+        score += _MOSTLY_SCATTER * tf.math.log(tf.minimum(buckets.rows_per_time, _MOST_FAVOUR))
         best = tf.reduce_max(score, axis=-2, keepdims=True)
         relative = tf.exp(score - best)
         together = tf.reduce_sum(relative, axis=-2, keepdims=True)
@@ -54,7 +58,7 @@ class Weights(NamedTuple):
 
 
 def drift_error(filtered: Filtered, weights: Weights) -> tf.Tensor:
-    """How far the true drift may lie from the line's slope. A drift that bends has no true value."""
+    """How far the true drift may lie from the line's slope. One that bends has no true value."""
     state = filtered.state
     straight = (weights.process + 1e-200) * (1 - TABLE.curves)
     squares = filtered.size * tf.nn.relu(state.drift_drift) + tf.square(state.drift)

@@ -56,7 +56,7 @@ _MOST_RISE = 4.0
 
 
 def fading(x: tf.Tensor) -> tf.Tensor:
-    """exp(-x) to within 0.002, for x >= 0. XLA's own float64 exp is twenty times slower on a CPU."""
+    """exp(-x) to within 0.002, for x >= 0. XLA's float64 exp is far slower on a CPU."""
     return tf.square(tf.square(1 / (1 + x * (1 / 4 + x * (1 / 32 + x / 384)))))
 
 

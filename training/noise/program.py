@@ -11,7 +11,8 @@ from growthcast.training.noise.buckets import ON_LOG, ONE, ZERO, Buckets, total,
 from growthcast.training.noise.kalman import run_filter
 from growthcast.training.noise.pooling import MOST_BUCKETS
 from growthcast.training.noise.processes import TABLE, Processes
-from growthcast.training.noise.scan import Split, find_change, fit_segments, from_bucket
+from growthcast.training.noise.scan import Split, find_change, from_bucket
+from growthcast.training.noise.segments import fit_segments
 from growthcast.training.noise.trends import LOG
 from growthcast.training.parallel import in_parallel
 
@@ -82,7 +83,7 @@ class NoiseProgram:
         )
         forgets = data["forgets"][:, None, None]
         filtered = run_filter(buckets, processes, forgets, data["rounding"])
-        weights = mixture.Weights.of(filtered, data)
+        weights = mixture.Weights.of(buckets, filtered, data)
         if self._counts:
             least = ON_LOG * data["count_unit"] / buckets.typical_count * _LEAST_DISPERSION
             sizes = {name: getattr(filtered, name) for name in ("size", "recent_size")}
@@ -146,9 +147,10 @@ def _past(
 
 def _surroundings(buckets: Buckets, used: tf.Tensor, split: Split) -> Tensors:
     """The buckets on each side of a change and the slopes through them, for `locate_changes`."""
-    after = from_bucket(split.bucket, used)
-    sides = tf.stack([used - after, after], axis=1)
-    nearest = split.bucket == _BUCKETS.reshape(-1, 1, 1, 1, 1) + np.reshape([1, 0], (2, 1, 1, 1))
+    before = used - from_bucket(split.last_before + 1, used)
+    sides = tf.stack([before, from_bucket(split.first_after, used)], axis=1)
+    ends = tf.stack([split.last_before, split.first_after])
+    nearest = ends[:, None, None] == _BUCKETS.reshape(-1, 1, 1, 1, 1)
 
     def of_nearest(values: tf.Tensor) -> tf.Tensor:
         return total(tf.where(nearest, values[:, None], ZERO))

@@ -1,0 +1,77 @@
+"""A series' answers depend on its own rows alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from growthcast.training import train
+from growthcast.training.noise import regimes
+
+RANDOM = np.random.default_rng(0)
+
+
+def series(t, y):
+    return pd.DataFrame({"t": np.asarray(t, float), "y": np.asarray(y, float)})
+
+
+def wander(size):
+    return RANDOM.normal(0, 0.03, size).cumsum()
+
+
+T = np.arange(200)
+SERIES = {
+    "walk": series(T, np.exp(0.02 * T + wander(200))),
+    "short": series([0, 1, 3, 9], [2, 3, 3, 7]),
+    "counts": series(T[:50], RANDOM.poisson(np.exp(0.05 * T[:50] - 0.5))),
+    "negative": series(T[:30], wander(30) - 0.1 * T[:30]),
+    "stepped": series(T, np.exp(0.01 * T - (T >= 77) + 0.3 * wander(200))),
+    "long": series(RANDOM.uniform(0, 200, 200_000), RANDOM.lognormal(size=200_000)),
+    "unfit": series([1, 2], [1, 2]),
+}
+TABLE = pd.concat(SERIES, names=["key"]).reset_index("key")
+FITTED = [name for name in SERIES if name != "unfit"]
+
+
+def answers(table, name, unit=1.0):
+    fit = train(table, time="t", value="y", by="key")
+    bands = fit.forecast([2, 201, 260], series=name)[["lower", "value", "upper"]] / unit
+    results = fit.table(name)[["rate_lower", "rate_upper", "change_time", "rate_since_change"]]
+    return np.append(bands, results)
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_other_series_and_the_order_of_rows_do_not_matter(name):
+    shuffled = TABLE.sample(frac=1, random_state=0)
+    alone = answers(TABLE[TABLE.key == name], name)
+    assert np.isfinite(alone[:9]).all()
+    np.testing.assert_allclose(answers(shuffled, name), alone, rtol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+@pytest.mark.parametrize("name", ["walk", "negative", "stepped"])
+def test_the_unit_of_the_value_does_not_matter(name, unit):
+    table = TABLE[TABLE.key == name]
+    scaled = answers(table.assign(y=table.y * unit), name, unit)
+    np.testing.assert_allclose(scaled, answers(table, name), rtol=1e-5)
+
+
+def test_the_origin_and_unit_of_time_do_not_matter(fit):
+    y = SERIES["stepped"].y
+    steps, seconds = fit(T, y), fit(1.7e9 + 15 * T, y, date_format="number")
+    assert seconds.table().change_time[0] == 1.7e9 + 15 * 77
+    expected = steps.forecast(230)[["lower", "upper"]]
+    np.testing.assert_allclose(seconds.forecast(1.7e9 + 15 * 230)[["lower", "upper"]], expected)
+
+
+def test_a_series_with_no_fit_has_no_forecast():
+    forecast = train(TABLE, time="t", value="y", by="key").forecast(5, series="unfit").iloc[0]
+    assert forecast.status.startswith("too few rows")
+    assert np.isnan(forecast.value)
+
+
+def test_xla_gives_the_same_answers(monkeypatch):
+    table = TABLE[~TABLE.key.isin(["counts", "long"])]
+    plain = [answers(table, name) for name in ("walk", "short", "stepped")]
+    monkeypatch.setattr(regimes, "XLA_MIN_SERIES", 1)
+    compiled = [answers(table, name) for name in ("walk", "short", "stepped")]
+    np.testing.assert_allclose(compiled, plain, rtol=1e-5)
