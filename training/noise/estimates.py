@@ -81,7 +81,7 @@ def correlated(
     freedom = np.minimum(model["freedom"], reported.degrees_of_freedom)
     exact = knots.t_quantile(freedom, options.level)
     # Averaging over the processes has already allowed for part of the doubt about the variance.
-    quantile = knots.t_quantile(2 * freedom, options.level)
+    quantile = knots.t_quantile(freedom * (1 + freedom / 5), options.level)
     future = knots.future_knots(model, quantile)
     past = knots.past_knots(model, future, exact, (change_time - trends.last) / trends.span)
     counting = ndtri((1 + options.level) / 2) * np.sqrt(model["dispersion"]) / 2 * logarithmic

@@ -7,7 +7,7 @@ from growthcast.model.arrays import Columns, Floats
 
 # The noise of a short series is so unsure that its exact bounds can span many powers of ten.
 # Margins on the log scale grow slowly once they pass this, times the root of the freedom.
-_TAMED_FROM = 0.18
+_TAMED_FROM, _LEAST_FREEDOM = 0.18, 6
 
 
 def t_quantile(freedom: Floats, level: float) -> Floats:
@@ -19,7 +19,8 @@ def t_quantile(freedom: Floats, level: float) -> Floats:
 def future_knots(model: Columns, quantile: Floats) -> Floats:
     """[time, shift or margin; knot; series], with time in spans from the last row."""
     margin = quantile * model["deviation"]
-    bend = model["wandering"] * ~model["linear"] / (_TAMED_FROM * np.sqrt(model["freedom"]))
+    freedom = np.maximum(model["freedom"], _LEAST_FREEDOM)
+    bend = model["wandering"] * ~model["linear"] / (_TAMED_FROM * np.sqrt(freedom))
     # The margin at the last row is scatter that has been seen, and stays whole.
     growth = np.sqrt(np.maximum(np.square(margin) - np.square(margin[0]), 0))
     tamed = np.hypot(margin[0], np.arcsinh(growth * bend) / bend)

@@ -18,7 +18,7 @@ _FARTHEST_SPANS = 3.0
 # These constants, like the priors of the processes, were fitted to the data in docs/method.md.
 _DAMPING = 0.25
 _RECENT_SHARE = 0.8
-_WANDERING_WIDENS = 0.8
+_WANDERING_WIDENS = 0.85
 _WIDENING_HALVES_AT = 100.0
 _PULL_TO_STEADY_STEPS = 0.5
 _COUNTS_SELDOM_WANDER = 0.7
