@@ -4,7 +4,7 @@ Here and in the rest of the compiled program, tensors broadcast over the axes
 [bucket, scale, process, series]. Time is in typical steps, and zero at the last row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -96,6 +96,13 @@ class Buckets:
             log_stretch * ON_LOG,
             typical,
         )
+
+    def on_one_scale(self, linear: tf.Tensor) -> Self:
+        """The residuals and their noisiness on the scale that each series is given."""
+        residual, noisiness = (
+            tf.where(linear, both[:, -1:], both[:, :1]) for both in (self.residual, self.noisiness)
+        )
+        return replace(self, residual=residual, noisiness=noisiness)
 
 
 def total(tensor: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ from growthcast.training.noise.pooling import MOST_BUCKETS
 from growthcast.training.noise.processes import TABLE, Processes
 from growthcast.training.noise.scan import Split, find_change, from_bucket
 from growthcast.training.noise.segments import fit_segments
-from growthcast.training.noise.trends import LOG
+from growthcast.training.noise.trends import LINEAR, LOG
 from growthcast.training.parallel import in_parallel
 
 Tensors = dict[str, tf.Tensor]
@@ -92,14 +92,19 @@ class NoiseProgram:
         current = tf.where(total_after(forgets) > 0, ZERO, buckets.present)
         inexact = tf.cast(filtered.size > data["rounding"], tf.float64)
         bends = weights.chosen(weights.mean(inexact * TABLE.curves)) > _SURELY
-        split = find_change(buckets, current, bends, data)
+        # Growth that levels off can be smooth on the linear scale, so it is judged by its rate.
+        on_linear = (weights.linear > 0.5) & ~(bends & (data["may_be_steady"] > 0))
+        scanned = buckets.on_one_scale(on_linear)
+        rounding = tf.where(on_linear, data["rounding"][LINEAR, 0], data["rounding"][LOG, 0])
+        split = find_change(scanned, current, bends, rounding)
 
         white = weights.mean(filtered.size * processes.white)[LOG, 0] * tf.sign(data["count_unit"])
         outputs = mixture.forecast(buckets, processes, filtered, weights, data)
         outputs |= _past(buckets, current, forgets, white, weights)
-        outputs |= _surroundings(buckets, current, split)
+        outputs |= _surroundings(scanned, current, split)
         return outputs | {
             "linear": weights.linear > 0.5,
+            "found_on_linear": on_linear,
             "steps": buckets.steps[0, 0],
             "freedom": filtered.freedom[0, 0],
             "drift_error": mixture.drift_error(filtered, weights) * buckets.steps[0],
@@ -153,18 +158,14 @@ def _surroundings(buckets: Buckets, used: tf.Tensor, split: Split) -> Tensors:
     nearest = ends[:, None, None] == _BUCKETS.reshape(-1, 1, 1, 1, 1)
 
     def of_nearest(values: tf.Tensor) -> tf.Tensor:
-        return total(tf.where(nearest, values[:, None], ZERO))
-
-    def on_its_scale(values: tf.Tensor) -> tf.Tensor:
-        return tf.where(split.linear, values[:, 1, 0], values[:, 0, 0])
+        return total(tf.where(nearest, values[:, None], ZERO))[:, 0, 0]
 
     steps = buckets.steps[0, 0]
     return {
         "found": split.found,
         "turns": split.turns,
-        "found_on_linear": split.linear,
-        "near_time": of_nearest(buckets.time)[:, 0, 0] / steps,
-        "near_spread": of_nearest(buckets.spread)[:, 0, 0] / steps,
-        "near_residual": on_its_scale(of_nearest(buckets.residual)),
-        "near_slope": on_its_scale(fit_segments(buckets, sides, split.turns).slope) * steps,
+        "near_time": of_nearest(buckets.time) / steps,
+        "near_spread": of_nearest(buckets.spread) / steps,
+        "near_residual": of_nearest(buckets.residual),
+        "near_slope": fit_segments(buckets, sides, split.turns).slope[:, 0, 0] * steps,
     }

@@ -9,7 +9,6 @@ from growthcast.training.noise.counts import prepare_counts
 from growthcast.training.noise.locate import locate_changes
 from growthcast.training.noise.pooling import Layout, pool
 from growthcast.training.noise.program import XLA_MIN_SERIES, program_for
-from growthcast.training.noise.scan import NEVER
 from growthcast.training.noise.trends import LINEAR, LOG, Trends
 from growthcast.training.rows import Rows
 
@@ -70,7 +69,7 @@ def program_data(
     by_scale = {
         "height": np.nan_to_num(trends.height_at(latest)),
         "slope": slope,
-        "shape_prior": np.where(trends.fitted, trends.shape_prior, NEVER),
+        "shape_prior": np.where(trends.fitted, trends.shape_prior, -1e30),
         "rounding": np.maximum(np.square(_ROUNDING * trends.spread), 1e-300),
     }
     return {name: numbers[:, None] for name, numbers in by_scale.items()} | {

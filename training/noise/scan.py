@@ -11,7 +11,6 @@ import numpy as np
 
 from growthcast.model.framework import tf
 from growthcast.training.noise.buckets import (
-    ON_LOG,
     ONE,
     ZERO,
     Buckets,
@@ -22,7 +21,6 @@ from growthcast.training.noise.buckets import (
 )
 from growthcast.training.noise.processes import fading
 from growthcast.training.noise.segments import Centred, products
-from growthcast.training.noise.trends import LOG
 
 # The memory of each kind of noise, in steps: a constant and a share of the span. They run from
 # independent noise to a random walk.
@@ -34,7 +32,6 @@ _OUTLIER_PENALTY = np.float64(5)
 _PENALTY_IF_BENDING = np.float64(0.5)
 # Fewer buckets than this show no change, and this many after a step give a slope of their own.
 _ENOUGH = 8
-NEVER = np.float64(-1e30)
 
 
 class Split(NamedTuple):
@@ -45,30 +42,21 @@ class Split(NamedTuple):
     first_after: tf.Tensor
     """The nearest buckets that lie wholly on each side of it."""
     turns: tf.Tensor
-    linear: tf.Tensor
-    """Whether it shows best on the linear scale."""
 
 
-def find_change(
-    buckets: Buckets, used: tf.Tensor, bends: tf.Tensor, data: dict[str, tf.Tensor]
-) -> Split:
-    """Among the `used` buckets. A series that surely `bends` is judged by its rate alone."""
+def find_change(buckets: Buckets, used: tf.Tensor, bends: tf.Tensor, rounding: tf.Tensor) -> Split:
+    """Among the `used` buckets, on one scale. A series that surely `bends` needs less proof."""
     before, count = total_before(used), total(used)
     fits = _Fits(buckets, used, before)
-    floor = count * data["rounding"]
+    floor = count * rounding
     unchanged = tf.nn.relu(fits.whole.squares()) + floor
 
-    stretch = total(used * buckets.log_stretch) / tf.maximum(count, ONE)
-    score = -0.5 * fits.log_determinant - (count - 2) * (0.5 * tf.math.log(unchanged) + stretch)
-    has_rate = data["shape_prior"][LOG, 0] > NEVER
-    ruled_out = (count < _ENOUGH) | (bends & has_rate & (ON_LOG == 0))
-    score = tf.where(ruled_out, NEVER, score + data["shape_prior"])
+    score = -0.5 * (fits.log_determinant + (count - 2) * tf.math.log(unchanged))
 
     def score_with(squares: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
         # Running sums leave rounding error of about this share.
         least = tf.maximum(tf.reduce_min(squares, axis=0), 1e-12 * unchanged) + floor
-        gain = 0.5 * (count - 4) * tf.math.log(unchanged / least) - penalty
-        return tf.where(score > NEVER, score + gain, NEVER)
+        return score + 0.5 * (count - 4) * tf.math.log(unchanged / least) - penalty
 
     # A bucket of several times may hold the change itself, and so is left out of both sides.
     skips = tf.sign(earlier(buckets.spread))
@@ -85,23 +73,23 @@ def find_change(
     rival = tf.maximum(score, score_with(fits.squares_if_outlier(), _OUTLIER_PENALTY))
 
     noises = len(_MEMORY[0])
-    ranked = tf.reshape(tf.stack(scores), [2 * 2 * noises, -1])
+    ranked = tf.concat(scores, axis=1)[0]
     best = tf.argmax(ranked, axis=0)
-    is_best = tf.reshape(best == np.arange(2 * 2 * noises)[:, None], [2, 2, noises, -1])
+    is_best = best == np.arange(2 * noises).reshape(2, noises, 1)
     chosen = tf.where(is_best[0], splits[0], ZERO) + tf.where(is_best[1], splits[1], ZERO)
     first_after = tf.argmin(tf.reduce_sum(chosen, axis=[1, 2]), axis=0)
     skipped = total(from_bucket(first_after, skips) - from_bucket(first_after + 1, skips))[0, 0]
+    clear = tf.reduce_max(ranked, axis=0) > tf.reduce_max(rival, axis=[0, 1])
     return Split(
-        tf.reduce_max(ranked, axis=0) > tf.reduce_max(rival, axis=[0, 1]),
+        clear & (count[0, 0] >= _ENOUGH),
         first_after - 1 - tf.cast(skipped, tf.int64),
         first_after,
-        (best >= 2 * noises) | (total(from_bucket(first_after, used))[0, 0] >= _ENOUGH),
-        best // noises % 2 > 0,
+        (best >= noises) | (total(from_bucket(first_after, used))[0, 0] >= _ENOUGH),
     )
 
 
 class _Fits:
-    """Lines fitted by generalised least squares, under each kind of noise and on each scale."""
+    """Lines fitted by generalised least squares, under each kind of noise."""
 
     def __init__(self, buckets: Buckets, used: tf.Tensor, before: tf.Tensor) -> None:
         memory = _MEMORY[0] + _MEMORY[1] * buckets.steps
