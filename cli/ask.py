@@ -104,9 +104,16 @@ def reach(
     results.check_format(json, csv)
     if (above is None) == (below is None):
         raise UsageError("Give one target: --above X or --below X.")
-    reply = _Source(model, server, name, version, tls_ca).ask(
-        lambda version: questions.time_to_reach(version, above, below, series or None)
-    )
+
+    def question(version: Version) -> Columns:
+        table = questions.time_to_reach(version, above, below, series or None)
+        if json or csv:
+            return table
+        # A reader must be able to see that a date rests on three rows, or on last summer's.
+        known = questions.results(version, table["series"])
+        return table | {"rows": known["rows"], "last_time": known["last_time"]}
+
+    reply = _Source(model, server, name, version, tls_ca).ask(question)
     results.print_crossings(reply, json, csv, above=below is None)
 
 

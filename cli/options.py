@@ -39,7 +39,7 @@ Where = Annotated[
 Sheet = Annotated[str | None, _in(_ROWS, metavar="NAME", help="The sheet of a workbook.")]
 DateFormat = Annotated[
     str | None,
-    _in(_ROWS, metavar="FORMAT", help="How dates are written: %d/%m/%Y, excel, unix, number."),
+    _in(_ROWS, metavar="FORMAT", help="Like %d/%m/%Y, or excel, unix, unix-ms or number."),
 ]
 Decimal = Annotated[str | None, _in(_ROWS, metavar="MARK", help="The decimal mark: . or ,")]
 Trend = Annotated[choices.Trend, _in(_FIT, help="The curve. power is for learning curves.")]

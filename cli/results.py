@@ -78,11 +78,14 @@ def print_crossings(reply: Reply, as_json: bool, as_csv: bool, *, above: bool) -
             row["series"],
             moment(row["time"], description) if row["status"] == "ahead" else row["status"],
             *(moment(row[bound], description) for bound in ("earliest", "latest")),
+            f"{row['rows']:,}",
+            moment(row["last_time"], description),
         ]
         for row in others[:_SHOWN]
     ]
     if table:
-        print_table(["/".join(description.by), goal, "earliest", "latest"], table)
+        headings = ["/".join(description.by), goal, "earliest", "latest", "rows", "last row"]
+        print_table(headings, table)
     _say_how_many_more(len(others) - len(table))
 
 
@@ -99,7 +102,7 @@ def _printed_as_data(reply: Reply, as_json: bool, as_csv: bool) -> bool:
 
 
 def _print_ranking(results: list[dict[str, Any]], description: Description) -> None:
-    """The fastest growing and the fastest falling, and why any series has no fit."""
+    """The most surely growing and falling, and why any series has no fit."""
     fitted = [result for result in results if result["status"] == OK]
     fitted.sort(key=_growth, reverse=True)
     shown = fitted if len(fitted) <= _SHOWN else fitted[: _SHOWN - 5] + fitted[-5:]
@@ -116,9 +119,11 @@ def _print_ranking(results: list[dict[str, Any]], description: Description) -> N
         say(f"No fit for {example}{f' and {count - 1:,} more' if count > 1 else ''}: {status}.")
 
 
-def _growth(result: dict[str, Any]) -> tuple[bool, float]:
-    has_rate = not math.isnan(result["rate"])
-    return has_rate, result["rate"] if has_rate else result["slope"]
+def _growth(result: dict[str, Any]) -> tuple[float, ...]:
+    """First by the bound nearest to zero, since a few noisy rows can have any rate."""
+    if math.isnan(result["rate"]):
+        return 0, 0, result["slope"]
+    return max(result["rate_lower"], 0) + min(result["rate_upper"], 0), result["rate"]
 
 
 def _ranking_cells(result: dict[str, Any], description: Description) -> dict[str, str]:
@@ -126,7 +131,6 @@ def _ranking_cells(result: dict[str, Any], description: Description) -> dict[str
     if description.time is None:
         return cells | {name: number(c, 4) for name, c in result["coefficients"].items()}
     rate, has_rate = result["rate"], not math.isnan(result["rate"])
-    bounds = f"{percent(result['rate_lower'])} to {percent(result['rate_upper'])}"
     pace = (
         f"halves in {number(result['halving_time'])}"
         if rate < 0
@@ -136,7 +140,7 @@ def _ranking_cells(result: dict[str, Any], description: Description) -> dict[str
         f"per {wording.unit_of_time(description)}": percent(rate)
         if has_rate
         else number(result["slope"]),
-        wording.interval(description): bounds if has_rate else "-",
+        wording.interval(description): wording.rate_bounds(result) if has_rate else "-",
         "doubles in": pace,
         "shape": result["shape"],
         "changed": moment(result["change_time"], description),

@@ -2,12 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from growthcast.cli import options as o
 from growthcast.cli.output import note, progress_bar, records, say
+from growthcast.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from growthcast.training import Fit
 
 
 def _by_hand(*names: str, **settings: Any) -> Any:
@@ -41,6 +45,9 @@ def train(
         bool, typer.Option("--force", help="Publish even if the model's inputs or unit change.")
     ] = False,
     report: Annotated[bool, typer.Option(help="Write report.html with the version.")] = True,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save a picture: .png, .svg or .pdf.")
+    ] = None,
     distributed: Annotated[
         bool, typer.Option("--distributed", help="Share the files among the workers in TF_CONFIG.")
     ] = False,
@@ -68,9 +75,12 @@ def train(
     from growthcast import training
     from growthcast.cli.results import Reply, check_format, print_results
     from growthcast.model import load, questions
+    from growthcast.model.history import newest_manifest
     from growthcast.model.manifest import REPORT
 
     check_format(json, csv)
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+        raise UsageError(f"--plot takes a .png, .svg or .pdf in a folder that exists, not {plot}.")
     folder = out or Path("models", _model_name(files))
     by_hand: dict[str, Any] = {
         "optimizer": optimizer,
@@ -116,8 +126,13 @@ def train(
             return
         if progress:
             progress("Publishing", None)
+        if plot:
+            _save_picture(fit, plot)
+        before = newest_manifest(folder)
         version = fit.export(folder, report=report, force=force)
 
+    if before and (was := before.description.series_count) > fit.description.series_count:
+        note(f"This version has {fit.description.series_count:,} series, and the last had {was:,}.")
     # The answer comes from what was published, whose unit may be that of the version before.
     with load(folder, version=version) as model:
         rows = records(model.consult(lambda published: questions.results(published, None)))
@@ -127,6 +142,13 @@ def train(
     tell(f"Published {model.path}, trained on {fit.device}.")
     if report:
         tell(f"Report: {model.path / REPORT}")
+
+
+def _save_picture(fit: "Fit", path: Path) -> None:
+    try:
+        fit.plot(diagnostics=False).savefig(path, dpi=150)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _model_name(files: list[str] | None) -> str:

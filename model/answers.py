@@ -63,7 +63,10 @@ class Answers(ABC):
         series: SeriesNames = None,
         strict: bool = True,
     ) -> pd.DataFrame:
-        """When the forecast and its bounds cross a target. Without `series`, soonest first."""
+        """When the forecast and its bounds cross a target. Without `series`, soonest first.
+
+        The target is one number, one per row, or a mapping from series to their own targets.
+        """
         return self._frame(strict, questions.time_to_reach, above, below, series)
 
     def table(self, series: SeriesNames = None, *, strict: bool = True) -> pd.DataFrame:

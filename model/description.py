@@ -41,6 +41,8 @@ class Description:
     """What rates are per: a key of `SECONDS_PER`, "doubling" if `power`, or None."""
     level: float
     series_count: int
+    in_years: bool = False
+    """Whether a numeric time looks like calendar years."""
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ REACH_FIELDS = ("time", "earliest", "latest")
 RESULT_FIELDS = (
     *("status", "rows", "skipped", *RATE_FIELDS, *DOUBLING_FIELDS),
     *("intercept", "coefficients", "standard_errors", "r_squared", "shape", "loss"),
-    *("change_time", "rate_since_change", "slope", "change_per_doubling"),
+    *("change_time", "rate_since_change", "slope", "change_per_doubling", "last_time"),
 )
 
 
@@ -90,7 +90,8 @@ def doubling_time(version: Version, series: SeriesNames) -> Columns:
 def results(version: Version, series: SeriesNames) -> Columns:
     description = version.description
     table = _by_series(version, "summary", series, RESULT_FIELDS)
-    table["change_time"] = decode_times(table["change_time"], dated=description.dated)
+    for name in ("change_time", "last_time"):
+        table[name] = decode_times(table[name], dated=description.dated)
     for name in ("coefficients", "standard_errors"):
         by_term = [dict(zip(description.terms, row, strict=True)) for row in table[name].tolist()]
         table[name] = np.array(by_term, dtype=object)
@@ -102,10 +103,20 @@ def time_to_reach(version: Version, above: Any, below: Any, series: SeriesNames)
         raise UsageError("Give one target: either above or below.")
     if version.description.time is None:
         raise UsageError("This model has no time column, so it cannot say when.")
+    target, names = below if above is None else above, series
+    # A column of a table goes by position, with the column of names beside it.
+    if hasattr(target, "keys") and (
+        series is None or isinstance(next(iter(target.keys()), 0), str)
+    ):
+        by_name = {str(name): goal for name, goal in target.items()}
+        names = list(by_name) if series is None else _names(version, series)
+        if missing := [name for name in names if name not in by_name]:
+            raise UsageError(f"There is no target for the series {missing[0]!r}.")
+        target = [by_name[name] for name in names]
     inputs = _same_length(
         {
-            "series": _names(version, series),
-            "target": np.atleast_1d(_numbers("The target", below if above is None else above)),
+            "series": _names(version, names),
+            "target": np.atleast_1d(_numbers("The target", target)),
             "above": np.array([below is None]),
         }
     )

@@ -23,19 +23,28 @@ def number(x: float, digits: int = 3) -> str:
     return f"{rounded + 0.0:.{digits}g}"
 
 
-def percent(rate: float) -> str:
-    """A continuous rate as the change over one unit of time: +40.7%, or x4.58 once it is large."""
+def percent(rate: float, *, like: float | None = None) -> str:
+    """A continuous rate as the change over one unit of time: +40.7%, or x4.58 once it is large.
+
+    A bound is written `like` its rate.
+    """
     if not math.isfinite(rate):
         return "-"
-    if abs(rate) > math.log(3):
+    if abs(rate if like is None else like) > math.log(3) or abs(rate) > 10:
         return f"x{number(math.exp(rate))}" if abs(rate) < 700 else f"x10^{rate / math.log(10):.0f}"
     return f"{'+' if rate > 0 else ''}{number(100 * math.expm1(rate))}%"
+
+
+def rate_bounds(result: Row) -> str:
+    return " to ".join(
+        percent(result[f"rate_{b}"], like=result["rate"]) for b in ("lower", "upper")
+    )
 
 
 def moment(time: Any, description: Description) -> str:
     """A time or date, to the precision that the model's unit calls for; "-" if there is none."""
     if not description.dated:
-        if not math.isfinite(time) or abs(time) >= 1e15:
+        if not math.isfinite(time) or abs(time) >= 1e15 or description.power:
             return "-" if math.isinf(time) else number(time)
         decimals = max(1, 3 - math.floor(math.log10(abs(time) or 1)))
         return np.format_float_positional(time, decimals, trim="-")
@@ -46,11 +55,13 @@ def moment(time: Any, description: Description) -> str:
 
 
 def unit_of_time(description: Description, *, plural: bool = False) -> str:
-    """ "year", if the dates or the time column's name say so; else "unit of" that column."""
+    """ "year", if the time's dates, name or range say so; else "unit of" that column."""
     word = description.unit or (description.time or "").lower().removesuffix("s")
     ending = "s" if plural else ""
     if word in _UNIT_WORDS:
         return word + ending
+    if description.in_years:
+        return f"year{ending}"
     return f"{'doubling' if description.power else 'unit'}{ending} of {description.time}"
 
 
@@ -68,14 +79,15 @@ def details(result: Row, description: Description) -> list[str]:
         return []
     unit, sentences = unit_of_time(description), []
     if math.isfinite(result["rate"]) and not description.power:
-        bounds = f"{percent(result['rate_lower'])} to {percent(result['rate_upper'])}"
-        sentences.append(f"That is {percent(result['rate'])} per {unit} ({bounds}).")
+        sentences.append(f"That is {percent(result['rate'])} per {unit} ({rate_bounds(result)}).")
     if (changed := moment(result["change_time"], description)) != "-":
         rate = result["rate_since_change"]
-        since = f" Since then: {percent(rate)} per {unit}." if math.isfinite(rate) else ""
+        since = (
+            f" Since then: {percent(rate)} per {unit} on average." if math.isfinite(rate) else ""
+        )
         slowed = "Growth has slowed. " if 0 <= rate < result["rate"] / 2 else ""
         sentences.append(
-            f"{slowed}The trend changed at {changed}, and forecasts follow the new one.{since}"
+            f"{slowed}The trend changed at {changed}.{since} Forecasts follow the latest rows."
         )
     if result["shape"] == "linear" and math.isfinite(result["rate"]):
         sentences.append("Steady steps fit better than compounding, so forecasts are linear.")
@@ -106,6 +118,7 @@ def crossing(row: Row, description: Description, *, above: bool) -> str:
     if row["status"] != "ahead":
         return f"{subject}: no fit ({row['status']})."
     bounds = f"{earliest} to {'never' if latest == '-' else latest}"
+    time = f"{description.time} {time}" if description.power else time
     return f"{subject}: {goal} at {time} ({interval(description)} {bounds})."
 
 
@@ -124,8 +137,7 @@ def _verdict(result: Row, description: Description) -> str:
             f"changing by {number(result['slope'])} per {unit} (standard error {number(error, 2)})"
         )
     if description.power:
-        bounds = f"{percent(lower)} to {percent(upper)}"
-        return f"{percent(rate)} per {unit} ({interval(description)} {bounds})"
+        return f"{percent(rate)} per {unit} ({interval(description)} {rate_bounds(result)})"
     if lower == upper == 0:
         return "constant"
     if lower <= 0 <= upper:

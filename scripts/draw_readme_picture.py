@@ -5,17 +5,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from growthcast.model.wording import headline
 from growthcast.training import train
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "moore.png"
 
 
 def main() -> None:
-    fit = train()
-    figure = fit.plot(diagnostics=False)
+    figure = train().plot(diagnostics=False)
     figure.set_size_inches(10, 3.9)
-    figure.suptitle(headline(fit.table().iloc[0].to_dict(), fit.description), fontweight="bold")
     drawn = io.BytesIO()
     figure.savefig(drawn, dpi=150)
     # A palette makes the file a third of the size, and flat colours look the same in it.

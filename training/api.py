@@ -120,8 +120,9 @@ def _survey_while_importing(table: Table, options: Options, team: Team, tell: Pr
 def _describe(surveyed: Survey, options: Options) -> Description:
     table, power = surveyed.rows.table, options.trend == "power"
     unit: str | None = "doubling" if power else options.per
+    first, last = np.nanmin(surveyed.sketch.first), np.nanmax(surveyed.sketch.last)
     if table.dated and unit is None:
-        span = np.nanmax(surveyed.sketch.last) - np.nanmin(surveyed.sketch.first)
+        span = last - first
         # Two calendar years can be half a day short of two average ones.
         unit = next((u for u in ("year", "day") if span >= 1.998 * SECONDS_PER[u]), "hour")
     return Description(
@@ -134,4 +135,5 @@ def _describe(surveyed: Survey, options: Options) -> Description:
         unit=unit,
         level=options.level,
         series_count=len(surveyed.names),
+        in_years=bool(table.time and not table.dated and 1800 <= first <= last <= 2100),
     )

@@ -66,7 +66,8 @@ class Estimate:
         slope = reported.line.coefficients[:, 0]
         rates = (slope, noise.slope_lower, noise.slope_upper)
         growth = growth_figures(*(only(has_rate, rate * unit) for rate in rates))
-        change_time = np.exp(noise.change_time) if description.power else noise.change_time
+        times = np.array([noise.change_time, self.survey.sketch.last])
+        change_time, last_time = np.exp(times) if description.power else times
         curve = "power" if description.power else "exponential"
         plain_loss = "huber" if self.options.loss == "huber" else "squared"
         return growth | {
@@ -79,6 +80,7 @@ class Estimate:
             "r_squared": only(ok, reported.r_squared),
             "shape": np.array(["", "linear", curve], object)[ok * (1 + noise.logarithmic)],
             "loss": np.array(["", plain_loss, "poisson"], object)[ok * (1 + reported.poisson)],
+            "last_time": only(timed, last_time),
             "change_time": only(timed, change_time),
             "rate_since_change": only(has_rate, noise.rate_since_change * unit),
             "slope": only(has_slope, lines.get("linear", reported).line.coefficients[:, 0] * unit),

@@ -15,6 +15,7 @@ from growthcast.model.layers import GrowthModel
 from growthcast.model.questions import SeriesNames, Version
 from growthcast.model.signatures import Signatures
 from growthcast.training.estimate import Estimate
+from growthcast.training.remarks import remarks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,11 +58,10 @@ class Fit(Answers):
         """The run behind a fit by classic gradient descent, with its history."""
         return self.estimate.descent
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
-        """What was chosen or left out while reading the table, and any failure to converge."""
-        shortfall = self.estimate.shortfall
-        return [*self.estimate.survey.rows.table.notes, *([shortfall] if shortfall else [])]
+        """What was chosen or left out on your behalf."""
+        return [*self.estimate.survey.rows.table.notes, *remarks(self.estimate)]
 
     @property
     def losses(self) -> Floats:

@@ -36,7 +36,14 @@ def scales_for(options: Options, table: Table) -> tuple[Scale, ...]:
     if table.time is None and options.trend == "power":
         raise UsageError("A power trend needs --time: the column that doubles, such as output.")
     if options.per is not None and (not table.dated or options.trend == "power"):
-        raise UsageError("--per converts dates, but the time here is not one. Leave out --per.")
+        raise UsageError(
+            "--per converts dates, but the time here is not one. Leave out --per, or say how the "
+            "dates are written, as with --date-format unix."
+        )
+    if table.dated and not options.intercept:
+        raise UsageError(
+            f"--no-intercept needs a time with a true zero, not the dates in {table.time!r}."
+        )
     if table.dated and options.trend == "power":
         raise UsageError(
             f"A power trend needs a quantity as --time, but {table.time!r} holds dates."
@@ -122,12 +129,10 @@ def _first_row(
     """Words that point at the first offending row, found only if they are needed."""
 
     def evidence() -> str:
-        for block in rows:
-            for index in np.flatnonzero(is_wrong(block))[:1]:
-                place = rows.table.locate(int(block.row[index]))
-                found = verdict or f"holds {block.value[index]:g}"
-                return f", but {place} {found}. Correct that row, or use --trend linear"
-        return ""
+        if (found := rows.first_where(is_wrong)) is None:
+            return ""  # It is in another worker's share.
+        holds = verdict or f"holds {found[1]:g}"
+        return f", but {found[0]} {holds}. Correct that row, or use --trend linear"
 
     return evidence
 
@@ -136,7 +141,9 @@ def _check_inputs(check: _Checks, moments: Moments, terms: Sequence[str]) -> Non
     scaling = moments.scaling
     for index, name in enumerate(terms):
         column, scale = moments.factor[:, : index + 1, index], scaling.input_scale[:, index]
-        check.fail(np.count_nonzero(column, axis=1) == 0, f"{name!r} is constant, so it can have no effect")
+        check.fail(
+            np.count_nonzero(column, axis=1) == 0, f"{name!r} is constant, so it can have no effect"
+        )
         in_range = (scale > _SMALLEST) & (scale < _LARGEST)
         check.fail(~in_range, f"{name!r} is beyond 1e±150; change its unit")
         if index == 0:

@@ -1,6 +1,8 @@
 """Turns a fit into the next version of a model, without surprising the model's callers."""
 
 import hashlib
+import re
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version as installed_version
@@ -43,28 +45,36 @@ def _as_successor(fit: Fit, folder: Path, force: bool) -> Fit:
     old, new = published.description, fit.description
     if old.dated and new.dated and old.unit != new.unit and fit.estimate.options.per is None:
         fit = fit.per(old.unit)
-    pairs = zip(_interface(old), _interface(fit.description), strict=True)
-    changes = [
-        f"it has {was}, and this fit has {now}" for was, now in pairs if was.lower() != now.lower()
-    ]
-    if changes and not force:
+    if not force and (change := next(_changes(old, fit.description), None)):
         raise ModelError(
-            f"This fit would break callers of the model in {folder}: {changes[0]}. "
-            "Publish it elsewhere with --out, or pass --force if those callers are ready."
+            f"This fit would break callers of the model in {folder}: it has {change[0]}, and this "
+            f"fit has {change[1]}. Publish it elsewhere with --out, or pass --force if those "
+            "callers are ready."
         )
     return fit
 
 
-def _interface(description: Description) -> tuple[str, ...]:
-    """What callers rely on, in words. A numeric time's name is all that tells its unit."""
-    time = "no time" if description.time is None else f"the time {description.time!r}"
-    return (
-        "many series" if description.by else "a single series",
-        "dates" if description.dated else time,
-        f"the features {list(description.features)}" if description.features else "no features",
-        f"rates per {description.unit or 'unit of time'}",
-        f"{100 * description.level:g}% intervals",
-    )
+def _changes(old: Description, new: Description) -> Iterator[tuple[str, str]]:
+    """What callers rely on and would lose, in words."""
+    # A numeric time's name is all that tells its unit, unless both are plainly years. A file
+    # with no header gives no evidence that the value is another one.
+    same_time = old.in_years and new.in_years
+    unnamed = any(re.fullmatch(r"column \d+", each.value) for each in (old, new))
+
+    def interface(description: Description) -> tuple[str, ...]:
+        features, time = list(description.features), description.time
+        return (
+            "many series" if description.by else "a single series",
+            "dates" if description.dated else "no time" if time is None else "a numeric time",
+            "" if description.dated or same_time else f"the time {time!r}",
+            "" if unnamed else f"the value {description.value!r}",
+            f"the features {features}" if features else "no features",
+            f"rates per {description.unit or 'unit of time'}",
+            f"{100 * description.level:g}% intervals",
+        )
+
+    pairs = zip(interface(old), interface(new), strict=True)
+    return ((was, now) for was, now in pairs if was.lower() != now.lower())
 
 
 def _examples(fit: Fit) -> Columns:

@@ -2,14 +2,14 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from growthcast.model.arrays import Floats, Ints
+from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
 from growthcast.training.runs import Runs, stable_order
 from growthcast.training.table import Chunk, Table
@@ -58,6 +58,13 @@ class Rows:
                 inputs = tuple(column[part] for column in chunk.inputs)
                 runs = chunk.runs.cut(start, start + step)
                 yield Block(inputs, chunk.value[part], runs, chunk.row[part])
+
+    def first_where(self, test: Callable[[Block], Bools]) -> tuple[str, float] | None:
+        """The place, in words, and the value of a row that passes `test`."""
+        for block in self:
+            for index in np.flatnonzero(test(block))[:1]:
+                return self.table.locate(int(block.row[index])), block.value[index]
+        return None
 
     def renumber(self, team_numbers: Ints) -> None:
         """From now on, calls this table's series i by the team's number for it."""

@@ -72,3 +72,8 @@ def test_a_bad_question_exits_with_2(cli, disks, arguments, cause):
     done = cli(*arguments, "--model", disks)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_reach_shows_what_each_date_rests_on(cli, disks):
+    first = cli("reach", "--above", 1000, "--model", disks).stdout.splitlines()[2]
+    assert first.split() == ["fast", *["2030-01-17"] * 3, "11", "2030-01-11"]

@@ -85,8 +85,9 @@ def test_a_table_that_cannot_be_fitted_gets_one_message(cli, text, options, caus
 def test_help_and_early_errors_do_not_wait_for_tensorflow(arguments, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "growthcast.cli", *arguments]
     imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    assert "| typer" in imported.replace("  ", "").replace("|typer", "| typer")
-    assert "tensorflow" not in imported
+    modules = re.findall(r"\| +(\S+)\n", imported)
+    assert "typer" in modules
+    assert "tensorflow" not in modules
 
 
 def test_classic_descent_prints_its_steps(cli):
@@ -111,3 +112,14 @@ def test_names_stay_text_in_the_terminal_and_in_csv(cli):
     assert "models/odd-name/1" in shown
     assert cells == ["'=cmd|'/c calc'!A0", "\\x1b[2Jwiped", "[bold]plain[/bold]"]
     assert [row["series"] for row in strict_json(cli("rate", "--json").stdout)["series"]] == names
+
+
+def test_a_picture_and_a_word_about_series_that_have_gone(cli):
+    rows = [f"{name},{t},{2**t}" for name in "abc" for t in range(5)]
+    Path("t.csv").write_text("\n".join(["disk,t,y", *rows]))
+    cli("train", "t.csv", "--no-report")
+
+    done = cli("train", "t.csv", "--by", "disk", "--where", "disk=b", "--plot", "b.svg")
+
+    assert "has 1 series, and the last had 3" in done.stderr
+    assert "b: doubling every unit of t" in Path("b.svg").read_text()

@@ -107,3 +107,11 @@ def test_a_bad_row_fails_alone(model):
 def test_a_question_that_makes_no_sense_is_refused(model, ask, message):
     with pytest.raises(UsageError, match=message):
         ask(model)
+
+
+def test_each_series_can_have_its_own_target(model):
+    sizes = pd.Series({"a": 900, "é/b": 20})
+    assert model.time_to_reach(above=sizes).series.tolist() == ["é/b", "a"]
+    assert model.time_to_reach(above=sizes, series=["é/b", "a"]).target.tolist() == [20, 900]
+    with pytest.raises(UsageError, match="no target for the series 'a'"):
+        model.time_to_reach(above={"é/b": 1}, series="a")

@@ -1,5 +1,7 @@
 """Small inputs that trip other tools: zeros, signs, precision, columns and short series."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,29 @@ def test_short_series_get_a_status_and_do_not_stop_the_others():
 def test_options_that_make_no_sense_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         train(YEARS, **options)
+
+
+@pytest.mark.parametrize(
+    ("y", "remark"),
+    [
+        ([1, 2, 0, 8, 16], r"'y' is zero at row 3\b.*Poisson"),
+        ([1, 2, 4, -1, 16], r"'y' has no logarithm at row 4\b.*linear"),
+        ([0, 0, 0, 5], "No growth rate converges"),
+    ],
+)
+def test_a_row_that_decides_the_kind_of_fit_is_named(y, remark):
+    (note,) = fitted(y).notes
+    assert re.search(remark, note)
+
+
+def test_unix_time_is_offered_and_milliseconds_do_not_pass_for_seconds():
+    seconds, y = 1_767_225_600 + 86_400 * np.arange(5), 2 ** np.arange(5)
+    assert "--date-format unix" in fitted(y, seconds).notes[0]
+    assert result(y, 1000 * seconds, date_format="unix-ms").doubling_time == pytest.approx(1)
+    with pytest.raises(DataError, match="1767225600000"):
+        fitted(y, 1000 * seconds, date_format="unix")
+
+
+def test_a_flag_beside_a_single_series_does_not_split_it():
+    table = YEARS.assign(holiday=[True, False] * 5, dow=["Mon", "Mon", "Tue", "Tue", "Tue"] * 2)
+    assert train(table).table().rows.tolist() == [10]

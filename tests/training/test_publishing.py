@@ -35,7 +35,8 @@ def test_retraining_keeps_the_unit_that_is_being_served(folder):
     ("table", "options", "change"),
     [
         (daily(30), {"per": "week"}, "rates per day, and this fit has rates per week"),
-        (daily(30).assign(day=range(30)), {}, "it has dates, and this fit has the time 'day'"),
+        (daily(30).assign(day=range(30)), {}, "it has dates, and this fit has a numeric time"),
+        (daily(30).rename(columns={"y": "deaths"}), {}, "has the value 'deaths'"),
         (daily(30).assign(disk=["a", "b"] * 15), {"by": "disk"}, "has many series"),
         (
             daily(30).assign(load=[0, 1, 5] * 10),
@@ -65,3 +66,11 @@ def test_the_manifest_says_where_a_version_came_from(folder):
     assert manifest["options"]["trend"] == "auto"
     assert manifest["libraries"]["numpy"] == np.__version__
     assert len(manifest["fingerprint"]) == 64
+
+
+def test_years_are_years_whatever_their_column_is_called(tmp_path):
+    table = pd.DataFrame({"year": [2001, 2002, 2003, 2004], "y": [1, 2, 4, 9]})
+    train(table).export(tmp_path, report=False)
+    assert train(table.rename(columns={"year": "when"})).export(tmp_path, report=False) == 2
+    with pytest.raises(ModelError, match="has the time 'tick'"):
+        train(table.assign(year=table.year * 12).rename(columns={"year": "tick"})).export(tmp_path)

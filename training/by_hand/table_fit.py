@@ -46,11 +46,12 @@ def retrain(
     gap = (x - scaling.input_mean) @ (line.coefficients - best.line.coefficients)[0]
     gap = np.sqrt(np.mean(np.square(gap + line.at_mean - best.line.at_mean)))
     error = np.sqrt(best.variance[0] / len(y))
+    tolerance = max(_CLOSE_ENOUGH * error, _SHARE_OF_SPREAD * scaling.target_scale[0])
     shortfall = None
-    if not gap <= max(_CLOSE_ENOUGH * error, _SHARE_OF_SPREAD * scaling.target_scale[0]):
+    if not gap <= tolerance:
         shortfall = (
             f"After {descent.steps:,} steps the descent has not converged: its line is {gap:.2g} "
-            f"from the best one, whose standard error is {error:.2g}. Take more --steps, change "
+            f"from the best one, and must be within {tolerance:.2g}. Take more --steps, change "
             "the --learning-rate, or leave out these options for a step that needs no tuning."
         )
     return replace(best, line=line), descent, shortfall

@@ -22,6 +22,8 @@ from growthcast.training.reading.cells import (
 from growthcast.training.reading.numbers import NumberReader
 
 DAY = 86_400
+NUMERIC_FORMATS = ("excel", "unix", "unix-ms")
+_LAST_UNIX_SECOND = 1e11
 _EXCEL_DAYS_TO_1970 = 25_569
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -134,7 +136,7 @@ def is_dated(cells: Cells) -> bool:
 class DateReader:
     day_first: bool | None = None
     date_format: str | None = None
-    """For `strptime`, or "excel" or "unix" for dates that are written as `numbers`."""
+    """For `strptime`, or one of `NUMERIC_FORMATS` for dates that are written as `numbers`."""
     numbers: NumberReader = field(default_factory=NumberReader)
 
     def __call__(self, cells: Cells) -> Floats:
@@ -142,7 +144,11 @@ class DateReader:
         if is_dated(cells):
             return _seconds(cells)
         if self.date_format == "unix":
-            return self.numbers(cells)
+            seconds = self.numbers(cells)
+            # Milliseconds would pass for the year 57,000, and make every rate 1,000 times too low.
+            return np.where(np.abs(seconds) > _LAST_UNIX_SECOND, np.inf, seconds)
+        if self.date_format == "unix-ms":
+            return self.numbers(cells) / 1000
         if self.date_format == "excel":
             with np.errstate(over="ignore"):
                 return np.round((self.numbers(cells) - _EXCEL_DAYS_TO_1970) * DAY, 3)

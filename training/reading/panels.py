@@ -4,6 +4,7 @@ In a panel the rows fall into groups of several, and each time occurs once in a 
 make groups of one, and makers have several chips a year, so neither column makes a panel.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,6 +27,9 @@ from growthcast.training.reading.wide import WideSheet
 _MOST_KEYS = 20
 _REPEATS_ALLOWED = 0.1
 _PARTS_OF_A_DATE = {"quarter", "month", "week", "weekday", "day", "time", "hour", "minute"}
+_FLAG_OR_WEEKDAY = re.compile(
+    "true|false|yes|no|[tfyn]|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+).fullmatch
 
 
 def find_series(
@@ -55,9 +59,14 @@ def find_series(
     keys.sort(key=lambda name: (name not in text, blanks[name].any()))
     if by := _fewest_keys({name: groups[name] for name in keys}, times):
         return tuple(sorted(by, key=files.names.index))
-    for name in (name for name in keys if name in text):
+    for name in (name for name in keys if name in text and not _describes_times(first, name)):
         _check_near_miss(files, name, groups[name], blanks[name], times)
     return ()
+
+
+def _describes_times(sheet: Sheet, name: str) -> bool:
+    """A flag such as "holiday", or the day of the week."""
+    return all(_FLAG_OR_WEEKDAY(folded(cell)) for cell in set(sheet.sample(name)))
 
 
 def _fewest_keys(groups: dict[str, Ints], times: Ints) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from growthcast.model.errors import DataError, UsageError
 from growthcast.training.reading.cells import as_names, holds_no_value, is_numeric, shown
 from growthcast.training.reading.columns import kind_of, words_in
-from growthcast.training.reading.dates import DateReader, date_fields, is_dated
+from growthcast.training.reading.dates import NUMERIC_FORMATS, DateReader, date_fields, is_dated
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.numbers import NumberReader, decimal_marks, is_plain
 from growthcast.training.reading.sheet import Sheet
@@ -61,9 +61,9 @@ def date_reader(
 ) -> DateReader | None:
     """None if the time is a number."""
     sheet = files.first
-    if date_format not in (None, "number", "excel", "unix") and "%" not in str(date_format):
+    if date_format not in (None, "number", *NUMERIC_FORMATS) and "%" not in str(date_format):
         raise UsageError(
-            "--date-format is excel, unix, number or a pattern such as %d/%m/%Y, "
+            "--date-format is excel, unix, unix-ms, number or a pattern such as %d/%m/%Y, "
             f"but was given {date_format!r}."
         )
     if date_format == "number" or name == files.file_column:
@@ -74,7 +74,7 @@ def date_reader(
             return None
         told = "Excel dates" if date_format == "excel" else f"dates in the form {date_format}"
         sheet.notes.append(f"Read {shown(name)} as {told}. If not, say --date-format number.")
-    if date_format in ("excel", "unix"):
+    if date_format in NUMERIC_FORMATS:
         return DateReader(None, date_format, number_reader(sheet, name, decimal))
     if date_format is not None:
         return DateReader(None, date_format)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from growthcast.training.report.evidence import gather
 from growthcast.training.report.ranking import MAX_PLOTTED, fastest_first, surest_first
 
 _MAX_CHOSEN = 60
+_TITLE_LETTERS = 38  # For each column of charts.
 _PANEL_INCHES = (4.4, 3.3)
 # A "$" in a column's name is a dollar, and not the start of a formula.
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -61,8 +63,10 @@ def plot(fit: Fit, series: SeriesNames, diagnostics: bool) -> Figure:
     first = figure.axes[0]
     level = wording.interval(description)
     first.legend(first.get_legend_handles_labels()[0], [level, "rows", "trend", "forecast"])
-    if description.by and len(evidence) == 1:
-        figure.suptitle(charts.shorten(evidence[0].result["series"]), **_AS_TEXT)
+    if len(evidence) == 1:
+        answer = wording.headline(evidence[0].result, description)
+        lines = textwrap.fill(answer, _TITLE_LETTERS * columns, max_lines=2)
+        figure.suptitle(lines, fontweight="bold", **_AS_TEXT)
     return figure
 
 

@@ -72,11 +72,10 @@ def _figures(result: wording.Row, description: Description) -> dict[str, str]:
         terms = list(result["coefficients"].items())[:_MAX_TERMS]
         return {f"per {shorten(name)}": number(c, 4) for name, c in terms} | closing
     rate, has_rate = result["rate"], not math.isnan(result["rate"])
-    bounds = f"{percent(result['rate_lower'])} to {percent(result['rate_upper'])}"
     unit = shorten(wording.unit_of_time(description))
     return {
         f"per {unit}": percent(rate) if has_rate else number(result["slope"]),
-        wording.interval(description): bounds if has_rate else "-",
+        wording.interval(description): wording.rate_bounds(result) if has_rate else "-",
         "doubles in": number(result["doubling_time"]) if rate > 0 else "-",
         "halves in": number(result["halving_time"]) if rate < 0 else "-",
         "shape": result["shape"],
