@@ -15,6 +15,7 @@ An outlook has a row for every series in each of these arrays:
     line_error      optional, with input_mean: [inputs + 1, any]. The length of
                     `[inputs - input_mean, 1] @ line_error` adds to the margin in quadrature.
     counting_noise  optional: a further margin on the root of the value, for counts
+    floor           optional: what no forecast or bound goes below
 """
 
 import numpy as np
@@ -25,6 +26,9 @@ from growthcast.model.framework import tf
 # Squaring a margin on the root of a count overshoots by this share of the margin's square.
 _COUNT_SKEW = 0.55
 _SIDES = np.array([0.0, -1.0, 1.0])
+_FLOORED = ("value", "lower", "upper", "mean")
+# A forecast whose slope is this small a share of the line's is flat, but for rounding.
+_FLAT = 1e-6
 _NEVER, _ZERO, _ONE = np.float64(np.inf), np.float64(0), np.float64(1)
 
 
@@ -70,6 +74,8 @@ class Forecaster(tf.Module):
         if "counting_noise" in of:
             values["lower"] = _count_bound(values["lower"], -of["counting_noise"])
             values["upper"] = _count_bound(values["upper"], of["counting_noise"])
+        if "floor" in of:
+            values |= {name: tf.maximum(values[name], of["floor"]) for name in _FLOORED}
         return {name: tf.squeeze(value, 1) for name, value in values.items()}
 
     def reach(
@@ -84,6 +90,9 @@ class Forecaster(tf.Module):
         goal = target[:, None] + np.zeros(3)
         if "counting_noise" in of:
             goal = _expected_count(goal, of["counting_noise"] * sign * _SIDES)
+        if "floor" in of:
+            beneath = tf.where(sign > 0, goal <= of["floor"], goal < of["floor"])
+            goal = tf.where(beneath, -_NEVER, goal)
         goal = tf.where(of["logarithmic"] > 0, tf.math.log(tf.nn.relu(goal)), goal)
 
         # From here the axes are [row, curve, knot].
@@ -98,11 +107,13 @@ class Forecaster(tf.Module):
             per_time = _error_factor(of)[:, None, :1]
             margins = tf.concat([margins, at_last + times[..., None] * per_time], axis=-1)
         gap = sign[:, None] * (centre - goal[..., None])
+        length = times[..., 1:] - times[..., :-1]
         rise = sign[:, None] * (centre[..., 1:] - centre[..., :-1])
+        rise = tf.where(tf.abs(rise) > _FLAT * tf.abs(of["slope"][:, None]) * length, rise, _ZERO)
 
         along = _first_crossing(gap[..., :-1], rise, margins * np.abs(_SIDES)[:, None, None])
         last_piece = np.append(np.ones(len(future) - 2), np.inf)
-        crossings = times[..., :-1] + along * (times[..., 1:] - times[..., :-1])
+        crossings = times[..., :-1] + along * length
         wait = tf.reduce_min(tf.where(along <= last_piece, crossings, _NEVER), axis=-1)
         time, latest, earliest = tf.unstack(of["last"] + wait, 3, axis=1)
         ahead = tf.where(time < _NEVER, "ahead", "never")

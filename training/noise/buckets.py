@@ -72,7 +72,9 @@ class Buckets:
             poisson = data["count_unit"] > 0
             expected = tf.where(poisson & (count > 0), size, ONE)
             typical = total(expected * count) / tf.maximum(total(count), ONE)
-            ratio, slope = _log_ratio(residual[:, :1], expected, rows, data["dispersion"])
+            ratio, slope = _log_ratio(
+                residual[:, :1], expected, rows, tf.where(poisson, data["count_unit"], ONE)
+            )
             on_log = poisson & (ON_LOG > 0)
             residual = tf.where(on_log, ratio, residual)
             scatter = tf.where(on_log, scatter / expected, scatter)

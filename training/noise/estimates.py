@@ -82,7 +82,12 @@ def correlated(
     exact = knots.t_quantile(freedom, options.level)
     # Averaging over the processes has already allowed for part of the doubt about the variance.
     quantile = knots.t_quantile(freedom * (1 + freedom / 5), options.level)
-    future = knots.future_knots(model, quantile)
+    slope_error = _slope_error(reported, trends, drift_error / trends.span, logarithmic)
+    errors, inflation = _standard_errors(reported, slope_error, features.persistence)
+    doubt = exact * slope_error / np.abs(reported.line.coefficients[:, 0])
+    doubt[np.isfinite(change_time)] = np.nan
+    slope = np.where(logarithmic, *data["slope"][:, 0])
+    future = knots.future_knots(model, quantile, slope, doubt, trends.poisson)
     past = knots.past_knots(model, future, exact, (change_time - trends.last) / trends.span)
     counting = ndtri((1 + options.level) / 2) * np.sqrt(model["dispersion"]) / 2 * logarithmic
     if counting.any():
@@ -92,9 +97,10 @@ def correlated(
     outlook = _outlook(trends, features.latest, logarithmic, quantile, past, future)
     if counting.any():
         outlook["counting_noise"] = counting
+    floored = trends.never_negative & ~logarithmic & (options.trend == "auto")
+    if floored.any():
+        outlook["floor"] = np.where(floored, 0, -np.inf)
 
-    slope_error = _slope_error(reported, trends, drift_error / trends.span, logarithmic)
-    errors, inflation = _standard_errors(reported, slope_error, features.persistence)
     if sketch.width > 1:
         factor = feature_factor(served.error_factor) * inflation[:, None, None]
         outlook |= _line_error(served, factor, quantile)

@@ -8,8 +8,8 @@ from growthcast.training.noise.processes import Move, Processes
 
 # An unknown level or drift starts with this many times a typical bucket's variance.
 _UNKNOWN = 1e8
-# The steps over which an error's say in the recent variance falls to a half.
-_RECENT_STEPS = 3.0
+# The steps over which an error's say in the recent variance falls to a quarter.
+_RECENT_STEPS = 7.0
 
 
 class State(NamedTuple):
@@ -112,7 +112,7 @@ def run_filter(
         )
         return index + 1, state, sums
 
-    gap, recency = buckets.gap, present / (1 - buckets.time / _RECENT_STEPS)
+    gap, recency = buckets.gap, present / tf.square(1 - buckets.time / _RECENT_STEPS)
     columns = _Step(
         gap, processes.decay(gap), present, buckets.residual, noise, recency, new_level, new_drift
     )

@@ -13,15 +13,16 @@ from growthcast.training.noise.trends import LINEAR, LOG
 # The horizons, in steps, at which forecasts are worked out: these, then powers of the farthest.
 _NEAR = np.array([0, 0.25, 1, 1, 1, 1, 1, 1, 1, 1])[:, None, None, None]
 _POWERS = np.append([0, 0], np.linspace(0, 1, 8))[:, None, None, None]
-_FARTHEST_SPANS = 3.0
+_FARTHEST_SPANS, _FARTHEST_STEPS = 3.0, 100.0
 
 # These constants, like the priors of the processes, were fitted to the data in docs/method.md.
 _DAMPING = 0.25
 _RECENT_SHARE = 0.8
 _WANDERING_WIDENS = 0.85
 _WIDENING_HALVES_AT = 100.0
-_PULL_TO_STEADY_STEPS = 0.5
+_PULL_TO_STEADY_STEPS = 0.47
 _COUNTS_SELDOM_WANDER = 0.7
+_UNSURE_FROM, _PULL_IF_UNSURE = 0.8, 2.0
 _CHANGE_WIDENS = 0.5
 
 _MOSTLY_SCATTER = 1.0 * ((TABLE.white > 0.5) & (TABLE.walk + TABLE.swing > 0))
@@ -76,7 +77,9 @@ def forecast(
 
     For counts the deviation leaves out the counting noise, which depends on the forecast itself.
     """
-    horizon = _NEAR * tf.exp(_POWERS * tf.math.log(_FARTHEST_SPANS * buckets.steps))
+    horizon = _NEAR * tf.exp(
+        _POWERS * tf.math.log(_FARTHEST_SPANS * buckets.steps + _FARTHEST_STEPS)
+    )
     slope, state = data["slope"] / buckets.steps, filtered.state
     line = data["height"] + slope * horizon
     ahead = state.after(processes.move(horizon - buckets.time[-1]))
@@ -101,40 +104,55 @@ def forecast(
     changed = tf.sign(total(data["forgets"]))
     deviation = tf.exp(weights.mean(log_variance) / 2) * (1 + _CHANGE_WIDENS * changed * wandering)
     steady = line[:, LINEAR, 0] + undamped[:, LINEAR, _RANDOM_WALK]
-    pull = wandering[LOG, 0] * data["may_be_steady"]
-    blended, disagreement = _blend(line + shift, deviation, steady, pull, weights.linear)
+    # A last row far below the rest, such as a day with no reports, is no place to step from.
+    steady = tf.maximum(
+        steady, (tf.exp((line + shift)[0, LOG, 0]) + (slope * horizon)[:, LINEAR, 0]) / 2
+    )
+    leaning = _leaning(line + shift, deviation, steady, wandering, filtered.freedom[0, 0])
+    leaning *= data["may_be_steady"] * tf.where(weights.linear > 0.5, ZERO, 1 - weights.linear)
+    blended, disagreement = _blend(line + shift, deviation, weights.linear)
     return {
         "horizon": horizon[:, 0, 0] / buckets.steps[0],
-        "shift": weights.chosen(shift) + blended,
+        "shift": weights.chosen(shift) + blended + leaning,
         "deviation": tf.sqrt(tf.square(weights.chosen(deviation)) + disagreement),
         "wandering": weights.chosen(wandering),
     }
 
 
 def _blend(
-    height: tf.Tensor, deviation: tf.Tensor, steady: tf.Tensor, pull: tf.Tensor, linear: tf.Tensor
+    height: tf.Tensor, deviation: tf.Tensor, linear: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """How far the other shape moves the likelier one's forecast, and the variance that it adds.
-
-    Growth that wanders seldom goes on compounding, so its forecast also leans towards the `steady`
-    one, which adds the average step so far. Each move is limited by the forecast's own deviation.
-    """
+    """How far the other shape moves the likelier one's forecast, and the variance that it adds."""
     on_log, on_linear = tf.unstack(height[:, :, 0], axis=1)
-    log_deviation, linear_deviation = tf.unstack(deviation[:, :, 0], axis=1)
-
-    def log_distance(value: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
-        return _within(tf.math.log(tf.nn.relu(value)) - on_log, limit)
-
+    log_limit, linear_limit = tf.unstack(2 * deviation[:, :, 0], axis=1)
     is_linear = linear > 0.5
     other = tf.where(is_linear, 1 - linear, linear)
     distance = tf.where(
         is_linear,
-        _within(tf.exp(on_log) - on_linear, 2 * linear_deviation),
-        log_distance(on_linear, 2 * log_deviation),
+        _within(tf.exp(on_log) - on_linear, linear_limit),
+        _within(tf.math.log(tf.nn.relu(on_linear)) - on_log, log_limit),
     )
-    leaning = tf.minimum(log_distance(steady, _PULL_TO_STEADY_STEPS * log_deviation), ZERO)
-    moved = other * distance + tf.where(is_linear, ZERO, pull * (1 - linear) * leaning)
-    return moved, other * (1 - other) * tf.square(distance)
+    return other * distance, other * (1 - other) * tf.square(distance)
+
+
+def _leaning(
+    height: tf.Tensor,
+    deviation: tf.Tensor,
+    steady: tf.Tensor,
+    wandering: tf.Tensor,
+    freedom: tf.Tensor,
+) -> tf.Tensor:
+    """How far an exponential forecast comes down towards the `steady` one, which adds the average
+    step so far. Growth that wanders seldom goes on compounding, and comes down a little. Growth
+    that is unsure by a large factor comes down as far as the data allow.
+    """
+    height, deviation = height[:, LOG, 0], deviation[:, LOG, 0]
+    unseen = tf.sqrt(tf.nn.relu(tf.square(deviation) - tf.square(deviation[0])))
+    unseen *= 1 + (1.2 + 4 / freedom) / freedom  # About what Student's t adds.
+    unsure = tf.clip_by_value(unseen - _UNSURE_FROM, 0, 1)
+    excess = tf.nn.relu(height - tf.math.log(tf.nn.relu(steady)))
+    a_little = wandering[LOG, 0] * tf.minimum(excess, _PULL_TO_STEADY_STEPS * deviation)
+    return -tf.maximum(a_little, unsure * tf.minimum(excess, _PULL_IF_UNSURE * unseen))
 
 
 def _within(values: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:

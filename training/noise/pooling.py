@@ -13,7 +13,8 @@ from growthcast.training.runs import Runs
 
 MOST_BUCKETS = 32
 MOST_STEPS = 1000
-"""However many rows there are, the newest bucket is at least this small a part of the span."""
+"""However many rows there are, the noise model's step is no smaller a part of the span."""
+_MOST_SLIVERS, _SLIVER_RATIO = 6, 4.0
 
 Terms: TypeAlias = tuple[Runs, Sequence[Floats]]
 """Columns to add up, and the runs whose labels say where each entry goes."""
@@ -24,9 +25,12 @@ class Layout:
 
     def __init__(self, row_count: Floats, span: Floats) -> None:
         steps = np.clip(row_count - 1, 1, MOST_STEPS)
+        # Where a step holds many rows, slivers that shrink towards the last row show the news.
+        slivers = np.ceil(np.emath.logn(_SLIVER_RATIO, np.maximum(row_count / MOST_STEPS / 2, 1)))
+        self._slivers, self._half_step = np.minimum(slivers, _MOST_SLIVERS), span / steps / 2
         # Spare buckets keep apart the rows of a short series with uneven times.
-        oldest = np.minimum(4 * steps, MOST_BUCKETS - 1)
-        self.size = int(oldest.max()) + 1
+        oldest = np.minimum(4 * steps, MOST_BUCKETS - 1 - self._slivers)
+        self.size = int(np.max(oldest + self._slivers)) + 1
         crowding = np.maximum(2 * steps / oldest - 1, 1)
         self._curve = np.array([oldest + 0.5, oldest * (crowding + 1), 1 - np.square(crowding)])
         self._curve[1:] /= span
@@ -36,6 +40,11 @@ class Layout:
         curve = self._curve[:, series]
         newest, stretch, squeeze = curve if runs is None else runs.spread(curve)
         place = newest + stretch * elapsed / (np.sqrt(1 + squeeze * elapsed) + 1)
+        if self._slivers[series].any():
+            spread = (lambda each: each) if runs is None else runs.spread
+            age = np.abs(elapsed) / spread(self._half_step[series])
+            depth = np.log(age, out=np.zeros_like(age), where=age < 1) / -np.log(_SLIVER_RATIO)
+            place += np.minimum(np.floor(depth), spread(self._slivers[series]))
         # The clip is for series with no fit, whose times may be anything.
         return np.clip(place.astype(np.intp), 0, self.size - 1)
 

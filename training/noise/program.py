@@ -8,7 +8,7 @@ from growthcast.model.arrays import Columns, Floats, Ints
 from growthcast.model.framework import tf
 from growthcast.training.noise import mixture
 from growthcast.training.noise.buckets import ON_LOG, ONE, ZERO, Buckets, total, total_after
-from growthcast.training.noise.kalman import run_filter
+from growthcast.training.noise.kalman import Filtered, run_filter
 from growthcast.training.noise.pooling import MOST_BUCKETS
 from growthcast.training.noise.processes import TABLE, Processes
 from growthcast.training.noise.scan import Split, find_change, from_bucket
@@ -23,8 +23,9 @@ XLA_MIN_SERIES = 20_000
 # A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
 _BATCH = {"CPU": 256, "GPU": 16_384}
 _SURELY = 0.99
-# A few counts can lie on a curve by luck. They still get this share of Poisson's variance.
-_LEAST_DISPERSION = 0.5
+_UNCONFIRMED_ROWS = 2
+# This few counts can lie on a curve by luck, and so still get half of Poisson's variance.
+_FEW_COUNTS = 5.0
 _BY_BUCKET = {"sums", "forgets"}
 _BUCKETS = np.arange(MOST_BUCKETS)
 
@@ -42,7 +43,7 @@ class NoiseProgram:
             "forgets": (MOST_BUCKETS, series),
         }
         shapes |= dict.fromkeys(("height", "slope", "shape_prior", "rounding"), (2, 1, series))
-        per_series = ("span", "count_unit", "count_growth", "dispersion", "damps", "may_be_steady")
+        per_series = ("span", "count_unit", "count_growth", "least_white", "damps", "may_be_steady")
         shapes |= dict.fromkeys(per_series, (series,))
         self.specs = {name: tf.TensorSpec(shape, tf.float64) for name, shape in shapes.items()}
         self.function = tf.function(self._model, [self.specs], autograph=False, jit_compile=xla)
@@ -71,23 +72,22 @@ class NoiseProgram:
         slots = (order + size * series[:, None]).T
         is_filled = _BUCKETS[:, None] < size - empty.sum(axis=1)
         sums = data["sums"].reshape(10, -1).take(slots, axis=1).transpose(1, 0, 2)
-        # Sums on a scale that a series lacks, such as the logarithm of a debt, mean nothing.
-        batch["sums"] = np.where(is_filled[:, None] & np.isfinite(sums), sums, 0)
+        batch["sums"] = np.where(is_filled[:, None], sums, 0)
         batch["forgets"] = np.where(is_filled, data["forgets"].take(slots), 0)
         return batch
 
     def _model(self, data: Tensors) -> Tensors:
         buckets = Buckets.of(data, counts=self._counts)
         processes = Processes(
-            buckets.steps, data["count_growth"], _least_white(data) if self._counts else None
+            buckets.steps,
+            data["count_growth"],
+            data["least_white"] * ON_LOG if self._counts else None,
         )
         forgets = data["forgets"][:, None, None]
         filtered = run_filter(buckets, processes, forgets, data["rounding"])
         weights = mixture.Weights.of(buckets, filtered, data)
         if self._counts:
-            least = ON_LOG * data["count_unit"] / buckets.typical_count * _LEAST_DISPERSION
-            sizes = {name: getattr(filtered, name) for name in ("size", "recent_size")}
-            filtered = filtered._replace(**{n: tf.maximum(s, least) for n, s in sizes.items()})
+            filtered = _no_less_than_counting_noise(filtered, buckets, data)
 
         current = tf.where(total_after(forgets) > 0, ZERO, buckets.present)
         inexact = tf.cast(filtered.size > data["rounding"], tf.float64)
@@ -101,6 +101,10 @@ class NoiseProgram:
         white = weights.mean(filtered.size * processes.white)[LOG, 0] * tf.sign(data["count_unit"])
         outputs = mixture.forecast(buckets, processes, filtered, weights, data)
         outputs |= _past(buckets, current, forgets, white, weights)
+        # After a step the drift is as it was, and every row helps to estimate it.
+        drift = (weights.mean(filtered.state.drift) * buckets.steps)[LOG, 0]
+        turned = total(forgets * current)[0, 0] > 1
+        outputs["log_slope_since"] = tf.where(turned, outputs["log_slope_since"], drift)
         outputs |= _surroundings(scanned, current, split)
         return outputs | {
             "linear": weights.linear > 0.5,
@@ -117,9 +121,12 @@ def program_for(counts: bool, xla: bool, device: str) -> NoiseProgram:
     return NoiseProgram(counts, xla, device)
 
 
-def _least_white(data: Tensors) -> tf.Tensor:
-    """Counts have counting noise under any process: most of their noise, unless they stray far."""
-    return tf.minimum(2 * data["count_unit"] / data["dispersion"], ONE) * ON_LOG
+def _no_less_than_counting_noise(filtered: Filtered, buckets: Buckets, data: Tensors) -> Filtered:
+    unit = data["count_unit"]
+    least = data["least_white"] * unit * tf.where(ON_LOG > 0, 1 / buckets.typical_count, unit)
+    least /= 1 + tf.square(filtered.freedom / _FEW_COUNTS)
+    size, recent_size = (tf.maximum(x, least) for x in (filtered.size, filtered.recent_size))
+    return filtered._replace(size=size, recent_size=recent_size)
 
 
 def _past(
@@ -146,6 +153,8 @@ def _past(
         "side_height": weights.chosen(height),
         "side_slope": weights.chosen(slope),
         "log_slope_since": slope[1, LOG, 0],
+        "unconfirmed_step": tf.abs(weights.chosen(height[1] - height[0]))
+        * tf.cast(total(buckets.count * current)[0, 0] <= _UNCONFIRMED_ROWS, tf.float64),
         "past_deviation": tf.sqrt(tf.nn.relu(variance)),
     }
 

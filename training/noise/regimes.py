@@ -15,6 +15,7 @@ from growthcast.training.rows import Rows
 _MOST_CHANGES = 4
 # Residuals below this share of the target's own spread are rounding error.
 _ROUNDING = 1e-10
+_RULED_OUT, _ALL_BUT_RULED_OUT = -1e30, -1e9
 
 
 class Regimes(NamedTuple):
@@ -48,6 +49,9 @@ def follow_regimes(
         # A bucket that starts before the change belongs to neither side.
         count, _, time, time_squared = data["sums"][:4, series, bucket]
         mixed = time_squared - 2 * time * elapsed + count * elapsed**2 > 1e-12 * time_squared
+        mixed &= np.any(
+            data["sums"][0, series] * (np.arange(layout.size) > bucket[:, None]), axis=1
+        )
         data["sums"][:, series[mixed], bucket[mixed]] = 0
         later = (data["sums"][0, series] > 0) & (np.arange(layout.size) >= bucket[:, None])
         data["forgets"][series, later.argmax(axis=1)] = 1 + near["turns"]
@@ -63,13 +67,27 @@ def program_data(
 ) -> Columns:
     """The inputs of a `NoiseProgram`, with the features at their `latest` values."""
     slope = trends.coefficients[:, 0] * trends.span
-    sums, count_unit = pool(rows, trends, layout), np.zeros_like(trends.span)
+    sums = pool(rows, trends, layout)
+    count_unit, least_white = np.zeros((2, len(trends.span)))
+    # Sums on a scale that a series lacks, such as the logarithm of a debt, mean nothing.
+    sums[1, ~trends.fitted[LOG]] = 0
+    sums[4::2, ~trends.fitted[LOG]] = sums[5::2, ~trends.fitted[LINEAR]] = 0
+    sums[:, ~trends.fitted.any(axis=0)] = 0
+    shape_prior = np.where(trends.fitted, trends.shape_prior, _RULED_OUT)
     if trends.poisson.any():
-        count_unit[trends.poisson] = prepare_counts(sums, np.flatnonzero(trends.poisson))
+        counted = np.flatnonzero(trends.poisson)
+        unit, roughness, emptied = prepare_counts(sums, counted)
+        count_unit[counted] = unit
+        # Counts have counting noise under any process: most of their noise, unless they stray far.
+        counting = np.minimum(unit, 2 * roughness)
+        least_white[counted] = np.minimum(
+            2 * counting / np.maximum(trends.variance[LOG, counted], unit), 1
+        )
+        shape_prior[LOG, counted[emptied]] = _ALL_BUT_RULED_OUT
     by_scale = {
         "height": np.nan_to_num(trends.height_at(latest)),
         "slope": slope,
-        "shape_prior": np.where(trends.fitted, trends.shape_prior, -1e30),
+        "shape_prior": shape_prior,
         "rounding": np.maximum(np.square(_ROUNDING * trends.spread), 1e-300),
     }
     return {name: numbers[:, None] for name, numbers in by_scale.items()} | {
@@ -78,7 +96,7 @@ def program_data(
         "span": trends.span,
         "count_growth": slope[LOG] * trends.like_counts,
         "count_unit": count_unit,
-        "dispersion": np.where(trends.poisson, np.maximum(trends.variance[LOG], count_unit), 1),
+        "least_white": least_white,
         "damps": np.full_like(trends.span, damps),
         "may_be_steady": (trends.fitted[LOG] & trends.fitted[LINEAR] & (slope[LOG] > 0)) * 1.0,
     }

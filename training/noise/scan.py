@@ -25,8 +25,10 @@ from growthcast.training.noise.segments import Centred, products
 # The memory of each kind of noise, in steps: a constant and a share of the span. They run from
 # independent noise to a random walk.
 _MEMORY = np.array([[1e-9, 0], [2, 0], [4, 0.06], [0, 100]]).T[:, :, None]
-# For a step, then a turn: the buckets needed on each side, and the log likelihood to be gained.
-_FEWEST_BUCKETS = (3, 4)
+_FEWEST_BEFORE_STEP, _FEWEST_BESIDE_TURN = 3, 4
+_RULED_OUT = np.float64(np.inf)
+_RECENT_HANDICAP = 3.0
+# The log likelihood that a step must gain, then a turn.
 _PENALTY = (7.5, 8.5)
 _OUTLIER_PENALTY = np.float64(5)
 _PENALTY_IF_BENDING = np.float64(0.5)
@@ -60,17 +62,20 @@ def find_change(buckets: Buckets, used: tf.Tensor, bends: tf.Tensor, rounding: t
 
     # A bucket of several times may hold the change itself, and so is left out of both sides.
     skips = tf.sign(earlier(buckets.spread))
-    room = used * tf.minimum(before - skips, count - before)
-    splits = fits.squares_if_split(skips)
+    old, new = used * (before - skips), count - before
+    handicap = 1 + (2 * skips + _RECENT_HANDICAP * tf.nn.relu(3 - new)) / count
+    allowed = (old >= _FEWEST_BEFORE_STEP, tf.minimum(old, new) >= _FEWEST_BESIDE_TURN)
     splits = [
-        tf.where(room >= fewest, squares * (1 + 2 * skips / count), np.float64(np.inf))
-        for squares, fewest in zip(splits, _FEWEST_BUCKETS, strict=True)
+        tf.where(where, squares * handicap, _RULED_OUT)
+        for squares, where in zip(fits.squares_if_split(skips), allowed, strict=True)
     ]
     leniency = tf.where(bends, _PENALTY_IF_BENDING, ONE)
     scores = [
         score_with(s, leniency * penalty) for s, penalty in zip(splits, _PENALTY, strict=True)
     ]
-    rival = tf.maximum(score, score_with(fits.squares_if_outlier(), _OUTLIER_PENALTY))
+    # Nothing tells an outlier in the last bucket from a step, and the bands allow for both.
+    outliers = tf.where(new > 1, fits.squares_if_outlier(), unchanged)
+    rival = tf.maximum(score, score_with(outliers, _OUTLIER_PENALTY))
 
     noises = len(_MEMORY[0])
     ranked = tf.concat(scores, axis=1)[0]

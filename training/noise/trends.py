@@ -34,6 +34,9 @@ class Trends:
     variance: Floats  # [scales, series]
     spread: Floats
     """[scales, series]: the standard deviation of the target itself."""
+    shape_prior: Floats
+    """[scales, series]: log odds against the exponential shape."""
+    never_negative: Bools
     robust: bool
 
     @classmethod
@@ -59,6 +62,7 @@ class Trends:
             poisson = log.poisson & log.fitted
             dispersion = log.variance * np.exp(log.line.at_mean)
             like_counts = (sketch.lowest_value % 1 == 0) & (np.abs(np.log(dispersion)) < 1)
+        growth_per_row = coefficients[LOG, 0] * (sketch.last - sketch.first) / (sketch.count - 1)
         return cls(
             fitted,
             poisson,
@@ -70,17 +74,10 @@ class Trends:
             coefficients,
             variance,
             spread,
+            _shape_prior(growth_per_row, poisson, fitted[LOG] & (variance[LOG] == 0)),
+            sketch.lowest_value >= 0,
             robust,
         )
-
-    @property
-    def shape_prior(self) -> Floats:
-        """[scales, series]: log odds against the exponential. A line that falls, or stands in for
-        counts, would soon go below zero, which nothing in the series has done."""
-        rising = (self.coefficients[LOG, 0] > 0) & ~self.poisson
-        exact = self.fitted[LOG] & (self.variance[LOG] == 0)
-        odds = np.select([exact, rising], [-1e6, -3.0], -7.0)
-        return np.array([np.zeros_like(odds), odds])
 
     def height_at(self, features: Floats) -> Floats:
         """[scales, series]: at the last time, with the features at these values."""
@@ -117,3 +114,13 @@ class Trends:
             residuals[LOG] = np.where(counts, pearson, residuals[LOG])
             size = np.where(counts, expected, size)
         return residuals, size
+
+
+def _shape_prior(growth_per_row: Floats, poisson: Bools, exact: Bools) -> Floats:
+    """What creeps up from row to row is often a gauge that fills steadily, and what multiplies is
+    often starting from nothing. A line that falls would soon reach zero, and one through counts
+    has the wrong noise.
+    """
+    rising = np.interp(growth_per_row, [0.01, 0.04, 0.15, 0.65], [-1, -3, -3, 2]) - 2 * poisson
+    odds = np.select([exact, growth_per_row > 0], [-1e6, rising], -7.0)
+    return np.array([np.zeros_like(odds), odds])
