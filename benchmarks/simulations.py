@@ -17,7 +17,7 @@ HORIZONS = 6
 
 @dataclass(frozen=True)
 class Panel:
-    """[series, points]: the first `known` points are for training, and the rest follow a step apart."""
+    """[series, points]: the first `known` are for training, and the rest follow a step apart."""
 
     time: Floats
     value: Floats

@@ -183,6 +183,7 @@ class _Trial:
         time, value, *features = self.names.values()
         known = self.known[chosen[self.known["window"]]]
         rows = {name: known[column] for column, name in self.names.items()}
+        settings: dict[str, Any] = asdict(options) | {"per": None}
         fit = train(
             pd.DataFrame(rows | {"backtest window": known["window"]}),
             time=time,
@@ -190,7 +191,7 @@ class _Trial:
             features=features,
             by="backtest window",
             date_format="number",
-            **asdict(options) | {"per": None},
+            **settings,
         )
         asked = chosen[self.unknown["window"]]
         rest = self.unknown[asked]

@@ -9,8 +9,9 @@ from growthcast.model.arrays import Bools, Columns, Floats
 from growthcast.training.lines import FittedLine
 from growthcast.training.noise import knots
 from growthcast.training.noise.features import Features, feature_factor
-from growthcast.training.noise.pooling import Layout
-from growthcast.training.noise.regimes import follow_regimes, program_data
+from growthcast.training.noise.inputs import program_data
+from growthcast.training.noise.pooling import Layout, pool
+from growthcast.training.noise.regimes import follow_regimes
 from growthcast.training.noise.trends import LINEAR, LOG, Trends
 from growthcast.training.options import Options
 from growthcast.training.rows import Rows
@@ -73,7 +74,8 @@ def correlated(
 ) -> Noise:
     """The noise model's intervals, which allow for errors that last."""
     layout = Layout(sketch.count, trends.span)
-    data = program_data(rows, trends, layout, features.latest, options.trend == "auto")
+    sums = pool(rows, trends, layout)
+    data = program_data(sums, trends, features.latest, damps=options.trend == "auto")
     model, drift_error, change_time = follow_regimes(rows, trends, layout, data, device)
     logarithmic = trends.fitted[LOG] & ~model["linear"]
     served = _served(lines, logarithmic)
@@ -86,7 +88,7 @@ def correlated(
     errors, inflation = _standard_errors(reported, slope_error, features.persistence)
     doubt = exact * slope_error / np.abs(reported.line.coefficients[:, 0])
     doubt[np.isfinite(change_time)] = np.nan
-    slope = np.where(logarithmic, *data["slope"][:, 0])
+    slope = _on_scale(logarithmic, data["slope"][:, 0])
     future = knots.future_knots(model, quantile, slope, doubt, trends.poisson)
     past = knots.past_knots(model, future, exact, (change_time - trends.last) / trends.span)
     counting = ndtri((1 + options.level) / 2) * np.sqrt(model["dispersion"]) / 2 * logarithmic
@@ -118,7 +120,8 @@ def _slope_error(
     """
     relative = errors[LINEAR] / np.exp(reported.line.at_mean)
     if_linear = np.minimum(errors[LOG], np.maximum(relative, reported.standard_errors[:, 0]))
-    return np.select([logarithmic, trends.fitted[LOG]], [errors[LOG], if_linear], errors[LINEAR])
+    of_rate = np.where(logarithmic, errors[LOG], if_linear)
+    return np.where(trends.fitted[LOG], of_rate, errors[LINEAR])
 
 
 def _standard_errors(
@@ -137,6 +140,10 @@ def _standard_errors(
     return np.sqrt(variances), np.sqrt(inflation)
 
 
+def _on_scale(logarithmic: Bools, both: Floats) -> Floats:
+    return np.where(logarithmic, both[LOG], both[LINEAR])
+
+
 def _served(lines: dict[Scale, FittedLine], logarithmic: Bools) -> FittedLine:
     if len(lines) == 1:
         return next(iter(lines.values()))
@@ -151,12 +158,12 @@ def _outlook(
     past: Floats,
     future: Floats,
 ) -> Columns:
-    outlook = {
+    outlook: Columns = {
         "logarithmic": logarithmic,
         "quantile": quantile,
         "latest_inputs": np.vstack([trends.last, latest]).T,
-        "latest_height": np.where(logarithmic, *trends.height_at(latest)),
-        "slope": np.where(logarithmic, *trends.coefficients[:, 0]),
+        "latest_height": _on_scale(logarithmic, trends.height_at(latest)),
+        "slope": _on_scale(logarithmic, trends.coefficients[:, 0]),
     }
     for name, (time, shift, margin) in {"past": past, "future": future}.items():
         outlook[name] = np.array([time * trends.span, shift, margin]).T

@@ -54,4 +54,5 @@ def feature_factor(error_factor: Floats) -> Floats:
     if factor.shape[1] == 2:
         return factor[:, :, :0]
     basis, _ = np.linalg.qr(factor[:, 1:-1].transpose(0, 2, 1))
-    return factor @ basis
+    part: Floats = factor @ basis
+    return part

@@ -45,15 +45,19 @@ def locate_changes(rows: Rows, trends: Trends, series: Ints, near: Columns) -> F
         np.add.at(saving, slot, before - after)
         np.minimum.at(first, slot, block.inputs[0])
 
-    saving = rows.team.add(saving).reshape(-1, _SLOTS)
-    members = rows.team.gather({"first": first})
-    first = np.min([member["first"] for member in members], axis=0).reshape(-1, _SLOTS)
-    saved = np.cumsum(saving[:, ::-1], axis=1)[:, ::-1]
+    firsts = [member["first"] for member in rows.team.gather({"first": first})]
+    fallback = trends.last[series] + time[1] * trends.span[series]
+    return _best_split(rows.team.add(saving), np.min(firsts, axis=0), fallback)
+
+
+def _best_split(saving: Floats, first: Floats, fallback: Floats) -> Floats:
+    """Given each slot's first time, and what its rows save by lying after the change."""
+    first = first.reshape(-1, _SLOTS)
+    saved = np.cumsum(saving.reshape(-1, _SLOTS)[:, ::-1], axis=1)[:, ::-1]
     # The earliest rows are before the change, whatever they hold.
     allowed = np.isfinite(first) & (first > first.min(axis=1, keepdims=True))
     best = np.argmax(np.where(allowed, saved, -np.inf), axis=1)
-    fallback = trends.last[series] + time[1] * trends.span[series]
-    return np.where(allowed.any(axis=1), first[np.arange(len(series)), best], fallback)
+    return np.where(allowed.any(axis=1), first[np.arange(len(first)), best], fallback)
 
 
 def _between(block: Block, bounds: Floats) -> Block | None:

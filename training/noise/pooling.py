@@ -14,7 +14,7 @@ from growthcast.training.runs import Runs
 MOST_BUCKETS = 32
 MOST_STEPS = 1000
 """However many rows there are, the noise model's step is no smaller a part of the span."""
-_MOST_SLIVERS, _SLIVER_RATIO = 6, 4.0
+_MOST_SLIVERS, _LOG_SLIVER_RATIO = 6, np.log(4)
 
 Terms: TypeAlias = tuple[Runs, Sequence[Floats]]
 """Columns to add up, and the runs whose labels say where each entry goes."""
@@ -26,31 +26,42 @@ class Layout:
     def __init__(self, row_count: Floats, span: Floats) -> None:
         steps = np.clip(row_count - 1, 1, MOST_STEPS)
         # Where a step holds many rows, slivers that shrink towards the last row show the news.
-        slivers = np.ceil(np.emath.logn(_SLIVER_RATIO, np.maximum(row_count / MOST_STEPS / 2, 1)))
-        self._slivers, self._half_step = np.minimum(slivers, _MOST_SLIVERS), span / steps / 2
+        rows_in_half_a_step = np.maximum((row_count - 1) / steps / 2, 1)
+        slivers = np.minimum(
+            np.ceil(np.log(rows_in_half_a_step) / _LOG_SLIVER_RATIO), _MOST_SLIVERS
+        )
         # Spare buckets keep apart the rows of a short series with uneven times.
-        oldest = np.minimum(4 * steps, MOST_BUCKETS - 1 - self._slivers)
-        self.size = int(np.max(oldest + self._slivers)) + 1
+        oldest = np.minimum(4 * steps, MOST_BUCKETS - 1 - slivers)
+        self.size = int(np.max(oldest + slivers)) + 1
         crowding = np.maximum(2 * steps / oldest - 1, 1)
-        self._curve = np.array([oldest + 0.5, oldest * (crowding + 1), 1 - np.square(crowding)])
-        self._curve[1:] /= span
+        stretch, squeeze = oldest * (crowding + 1) / span, (1 - np.square(crowding)) / span
+        self._curve = np.array([oldest + 0.5, stretch, squeeze])
+        self._slivers = np.array([slivers, -span / steps / 2])
 
     def bucket(self, elapsed: Floats, series: Ints, runs: Runs | None = None) -> Ints:
         """Counts from the oldest. `series` is that of each time, or of each of the `runs`."""
-        curve = self._curve[:, series]
-        newest, stretch, squeeze = curve if runs is None else runs.spread(curve)
+
+        def for_each_time(numbers: Floats) -> Floats:
+            return numbers[:, series] if runs is None else runs.spread(numbers[:, series])
+
+        newest, stretch, squeeze = for_each_time(self._curve)
         place = newest + stretch * elapsed / (np.sqrt(1 + squeeze * elapsed) + 1)
-        if self._slivers[series].any():
-            spread = (lambda each: each) if runs is None else runs.spread
-            age = np.abs(elapsed) / spread(self._half_step[series])
-            depth = np.log(age, out=np.zeros_like(age), where=age < 1) / -np.log(_SLIVER_RATIO)
-            place += np.minimum(np.floor(depth), spread(self._slivers[series]))
+        if self._slivers[0, series].any():
+            slivers, half_a_step_ago = for_each_time(self._slivers)
+            age = np.abs(elapsed / half_a_step_ago)
+            depth = np.log(age, out=np.zeros_like(age), where=age < 1) / -_LOG_SLIVER_RATIO
+            place += np.minimum(np.floor(depth), slivers)
         # The clip is for series with no fit, whose times may be anything.
-        return np.clip(place.astype(np.intp), 0, self.size - 1)
+        buckets: Ints = np.clip(place.astype(np.intp), 0, self.size - 1)
+        return buckets
 
 
 def pool(rows: Rows, trends: Trends, layout: Layout) -> Floats:
-    """[10, series, buckets]: the whole team's sums, in the order that `Buckets.of` reads them."""
+    """[10, series, buckets]: the whole team's sums, in the order that `Buckets.of` reads them.
+
+    They are of 1, the size, the time and its square; then, on each scale in turn, of the residual,
+    its product with the time, and its square.
+    """
 
     @np.errstate(all="ignore")
     def terms(block: Block) -> Terms:

@@ -23,7 +23,8 @@ XLA_MIN_SERIES = 20_000
 # A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
 _BATCH = {"CPU": 256, "GPU": 16_384}
 _SURELY = 0.99
-_UNCONFIRMED_ROWS = 2
+# A step that no more rows than this show may be a bad reading.
+UNCONFIRMED_ROWS = 2
 # This few counts can lie on a curve by luck, and so still get half of Poisson's variance.
 _FEW_COUNTS = 5.0
 _BY_BUCKET = {"sums", "forgets"}
@@ -137,7 +138,8 @@ def _past(
     weights: mixture.Weights,
 ) -> Tensors:
     """The lines before and since the latest change, if any, and the rows' scatter about them."""
-    sides = tf.stack([buckets.present - current, current], axis=1)
+    # A bucket that starts an earlier regime may be all of it, and so lie on neither line.
+    sides = tf.stack([tf.where(forgets > 0, ZERO, buckets.present - current), current], axis=1)
     kind = total(forgets * current)
     height, slope = (part * tf.sign(kind) for part in fit_segments(buckets, sides, kind > 1))
 
@@ -145,7 +147,9 @@ def _past(
     squares = buckets.count * tf.square(buckets.residual - fitted)
     squares += tf.nn.relu(buckets.count - 1) * buckets.scatter
     rows = total(buckets.count)
-    variance = total(squares / buckets.noisiness) / tf.maximum(rows - 2 - kind, ONE)
+    variance = total(tf.reduce_sum(sides, axis=1) * squares / buckets.noisiness) / tf.maximum(
+        rows - 2 - kind, ONE
+    )
     variance = weights.chosen(variance * (1 + 2 / tf.maximum(rows, ONE)))
     variance -= tf.where(weights.linear > 0.5, ZERO, counting_noise)
     slope *= buckets.steps
@@ -154,7 +158,7 @@ def _past(
         "side_slope": weights.chosen(slope),
         "log_slope_since": slope[1, LOG, 0],
         "unconfirmed_step": tf.abs(weights.chosen(height[1] - height[0]))
-        * tf.cast(total(buckets.count * current)[0, 0] <= _UNCONFIRMED_ROWS, tf.float64),
+        * tf.cast(total(buckets.count * current)[0, 0] <= UNCONFIRMED_ROWS, tf.float64),
         "past_deviation": tf.sqrt(tf.nn.relu(variance)),
     }
 

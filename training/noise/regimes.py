@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from growthcast.model.arrays import Columns, Floats
-from growthcast.training.noise.counts import prepare_counts
+from growthcast.model.arrays import Bools, Columns, Floats, Ints
 from growthcast.training.noise.locate import locate_changes
-from growthcast.training.noise.pooling import Layout, pool
-from growthcast.training.noise.program import XLA_MIN_SERIES, program_for
+from growthcast.training.noise.pooling import Layout
+from growthcast.training.noise.program import UNCONFIRMED_ROWS, XLA_MIN_SERIES, program_for
 from growthcast.training.noise.trends import LINEAR, LOG, Trends
 from growthcast.training.rows import Rows
 
 _MOST_CHANGES = 4
-# Residuals below this share of the target's own spread are rounding error.
-_ROUNDING = 1e-10
-_RULED_OUT, _ALL_BUT_RULED_OUT = -1e30, -1e9
+# Movement below this share of the line's own is none.
+_STILL = 1e-3
 
 
 class Regimes(NamedTuple):
@@ -36,6 +34,12 @@ def follow_regimes(
     latest = model = program(data, series)
     drift_error, change_time = model["drift_error"].copy(), np.full(len(series), np.nan)
 
+    def run_again(chosen: Ints) -> Columns:
+        outputs = program(data, chosen)
+        for name, part in outputs.items():
+            model[name][..., chosen] = part
+        return outputs
+
     for _ in range(_MOST_CHANGES):
         found = latest["found"] & trends.fitted[:, series].any(axis=0)
         # Devices may round differently, and a team must agree on how many passes to make.
@@ -44,59 +48,42 @@ def follow_regimes(
             break
         series, near = series[found], {name: part[..., found] for name, part in latest.items()}
         change_time[series] = locate_changes(rows, trends, series, near)
-        elapsed = change_time[series] - trends.last[series]
-        bucket = layout.bucket(elapsed, series)
-        # A bucket that starts before the change belongs to neither side.
-        count, _, time, time_squared = data["sums"][:4, series, bucket]
-        mixed = time_squared - 2 * time * elapsed + count * elapsed**2 > 1e-12 * time_squared
-        mixed &= np.any(
-            data["sums"][0, series] * (np.arange(layout.size) > bucket[:, None]), axis=1
-        )
-        data["sums"][:, series[mixed], bucket[mixed]] = 0
-        later = (data["sums"][0, series] > 0) & (np.arange(layout.size) >= bucket[:, None])
-        data["forgets"][series, later.argmax(axis=1)] = 1 + near["turns"]
+        _restart(data, layout, series, change_time[series] - trends.last[series], near["turns"])
+        latest = run_again(series)
 
-        latest = program(data, series)
-        for name, part in latest.items():
-            model[name][..., series] = part
+    if len(stairs := _staircases(model, data, np.flatnonzero(np.isfinite(change_time)))):
+        data["forgets"][stairs], change_time[stairs] = 0, np.nan
+        run_again(stairs)
     return Regimes(model, drift_error, change_time)
 
 
-def program_data(
-    rows: Rows, trends: Trends, layout: Layout, latest: Floats, damps: bool
-) -> Columns:
-    """The inputs of a `NoiseProgram`, with the features at their `latest` values."""
-    slope = trends.coefficients[:, 0] * trends.span
-    sums = pool(rows, trends, layout)
-    count_unit, least_white = np.zeros((2, len(trends.span)))
-    # Sums on a scale that a series lacks, such as the logarithm of a debt, mean nothing.
-    sums[1, ~trends.fitted[LOG]] = 0
-    sums[4::2, ~trends.fitted[LOG]] = sums[5::2, ~trends.fitted[LINEAR]] = 0
-    sums[:, ~trends.fitted.any(axis=0)] = 0
-    shape_prior = np.where(trends.fitted, trends.shape_prior, _RULED_OUT)
-    if trends.poisson.any():
-        counted = np.flatnonzero(trends.poisson)
-        unit, roughness, emptied = prepare_counts(sums, counted)
-        count_unit[counted] = unit
-        # Counts have counting noise under any process: most of their noise, unless they stray far.
-        counting = np.minimum(unit, 2 * roughness)
-        least_white[counted] = np.minimum(
-            2 * counting / np.maximum(trends.variance[LOG, counted], unit), 1
-        )
-        shape_prior[LOG, counted[emptied]] = _ALL_BUT_RULED_OUT
-    by_scale = {
-        "height": np.nan_to_num(trends.height_at(latest)),
-        "slope": slope,
-        "shape_prior": shape_prior,
-        "rounding": np.maximum(np.square(_ROUNDING * trends.spread), 1e-300),
-    }
-    return {name: numbers[:, None] for name, numbers in by_scale.items()} | {
-        "sums": sums,
-        "forgets": np.zeros((len(trends.last), layout.size)),
-        "span": trends.span,
-        "count_growth": slope[LOG] * trends.like_counts,
-        "count_unit": count_unit,
-        "least_white": least_white,
-        "damps": np.full_like(trends.span, damps),
-        "may_be_steady": (trends.fitted[LOG] & trends.fitted[LINEAR] & (slope[LOG] > 0)) * 1.0,
-    }
+def _restart(data: Columns, layout: Layout, series: Ints, elapsed: Floats, turns: Bools) -> None:
+    """Tells the filter to forget the level, and the drift if it `turns`, at these times."""
+    bucket, index = layout.bucket(elapsed, series), np.arange(layout.size)
+    # A bucket that starts before the change belongs to neither side.
+    count, _, time, time_squared = data["sums"][:4, series, bucket]
+    mixed = time_squared - 2 * time * elapsed + count * elapsed**2 > 1e-12 * time_squared
+    mixed &= np.any(data["sums"][0, series] * (index > bucket[:, None]), axis=1)
+    data["sums"][:, series[mixed], bucket[mixed]] = 0
+
+    later = data["sums"][0, series] * (index >= bucket[:, None])
+    data["forgets"][series, np.argmax(later > 0, axis=1)] = 1 + turns
+    # So few rows may be moving still, and the last of them is then the best guide.
+    few = later.sum(axis=1) <= UNCONFIRMED_ROWS
+    data["forgets"][series[few]] += (later[few] > 0) & (data["forgets"][series[few]] == 0)
+
+
+def _staircases(model: Columns, data: Columns, changed: Ints) -> Ints:
+    """Those that have stepped more than once and stood still between, as rounded readings do.
+
+    Their steps are their trend, and no changes in it.
+    """
+    slope = data["slope"][np.where(model["linear"][changed], LINEAR, LOG), 0, changed]
+    horizon, shift, deviation = (model[x][-1, changed] for x in ("horizon", "shift", "deviation"))
+    moved = np.abs(slope * horizon + shift - model["shift"][0, changed]) + deviation
+    still = moved < _STILL * np.abs(slope) * horizon
+    # One step that was placed twice is placed in neighbouring buckets.
+    marked = data["forgets"][changed] > 0
+    apart = marked.shape[1] - 1 - marked[:, ::-1].argmax(axis=1) - marked.argmax(axis=1) > 3
+    stairs: Ints = changed[still & apart]
+    return stairs

@@ -76,3 +76,16 @@ def test_latest_is_open_wherever_the_rate_may_be_zero(fit_many):
     unchanged = table.change_time.isna()
     assert np.isinf(latest[unchanged & (table.rate_upper > 0)]).all()
     assert np.isfinite(latest[unchanged & (table.rate_upper < -0.01)]).any()
+
+
+def test_rounded_readings_that_move_in_steps_are_a_trend(fit):
+    percent = fit(np.arange(30), np.floor(50 + np.arange(30) / 12))
+    assert np.isnan(percent.table().change_time[0])
+    assert percent.forecast(39).upper[0] > 53
+    assert percent.time_to_reach(above=60).status[0] == "ahead"
+
+
+def test_two_rows_that_are_still_climbing_have_reached_the_target(fit):
+    y = filling(2000, 1e6)
+    y[-2:] += [2e11, 4e11]
+    assert fit(np.arange(2000), y).time_to_reach(above=1.35e12).status[0] == "reached"
