@@ -1,0 +1,54 @@
+"""A model of each format, as a release published it. Never replace one: add the next.
+
+Each was trained on `growthcast train FILE --time day --value used --feature load --by disk`, with
+30 days from 2030-01-01 of these made-up disks:
+
+    exact   100 * 2 ** (day / 10) * exp(load / 4)
+    noisy   the same, times log-normal noise of 5%
+    short   two rows
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from growthcast.model import load
+from growthcast.model.history import rollback
+from growthcast.model.manifest import FORMAT_VERSION
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request):
+    folder = STORED / f"format-{request.param}"
+    manifest = json.loads((folder / "1/assets.extra/growthcast.json").read_text())
+    assert manifest["format_version"] == request.param
+    return folder
+
+
+def test_a_stored_model_answers_every_question(folder):
+    with load(folder) as model:
+        table = model.table().set_index("series")
+        forecast = model.forecast("2030-02-10", features={"load": 0}).set_index("series")
+        reach = model.time_to_reach(above=3200, series="exact").iloc[0]
+        rate, doubling = model.growth_rate("exact"), model.doubling_time("noisy").iloc[0]
+
+    assert rate.rate[0] == pytest.approx(np.log(2) / 10)
+    assert doubling.doubling_lower < 10 < doubling.doubling_upper
+    assert table.coefficients["exact"]["load"] == pytest.approx(0.25)
+    assert table.status["short"].startswith("too few rows")
+    assert forecast.value["exact"] == pytest.approx(1600)
+    assert forecast.lower["noisy"] < 1600 < forecast.upper["noisy"]
+    assert abs(reach.time - pd.Timestamp("2030-02-20")) < pd.Timedelta("1min")
+
+
+def test_a_stored_model_can_be_rolled_back_to(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "disks")
+    with load(copy, version=rollback(copy, to=1)) as model:
+        assert (model.version, model.manifest.restores) == (2, 1)
+        assert model.doubling_time("exact").doubling_time[0] == pytest.approx(10)
