@@ -121,7 +121,7 @@ def _slope_error(
     relative = errors[LINEAR] / np.exp(reported.line.at_mean)
     if_linear = np.minimum(errors[LOG], np.maximum(relative, reported.standard_errors[:, 0]))
     of_rate = np.where(logarithmic, errors[LOG], if_linear)
-    return np.where(trends.fitted[LOG], of_rate, errors[LINEAR])
+    return _on_scale(trends.fitted[LOG], np.array([of_rate, errors[LINEAR]]))
 
 
 def _standard_errors(
@@ -141,7 +141,8 @@ def _standard_errors(
 
 
 def _on_scale(logarithmic: Bools, both: Floats) -> Floats:
-    return np.where(logarithmic, both[LOG], both[LINEAR])
+    chosen: Floats = np.where(logarithmic, both[LOG], both[LINEAR])
+    return chosen
 
 
 def _served(lines: dict[Scale, FittedLine], logarithmic: Bools) -> FittedLine:

@@ -26,10 +26,8 @@ class Layout:
     def __init__(self, row_count: Floats, span: Floats) -> None:
         steps = np.clip(row_count - 1, 1, MOST_STEPS)
         # Where a step holds many rows, slivers that shrink towards the last row show the news.
-        rows_in_half_a_step = np.maximum((row_count - 1) / steps / 2, 1)
-        slivers = np.minimum(
-            np.ceil(np.log(rows_in_half_a_step) / _LOG_SLIVER_RATIO), _MOST_SLIVERS
-        )
+        rows_in_a_step = np.maximum((row_count - 1) / steps, 1)
+        slivers = np.minimum(np.ceil(np.log(rows_in_a_step) / _LOG_SLIVER_RATIO), _MOST_SLIVERS)
         # Spare buckets keep apart the rows of a short series with uneven times.
         oldest = np.minimum(4 * steps, MOST_BUCKETS - 1 - slivers)
         self.size = int(np.max(oldest + slivers)) + 1

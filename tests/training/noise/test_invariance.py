@@ -1,11 +1,19 @@
 """A series' answers depend on its own rows alone."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from growthcast.training import train
+from growthcast.training.estimate import estimate
 from growthcast.training.noise import regimes
+from growthcast.training.options import Options
+from growthcast.training.reading import open_table
+from growthcast.training.survey import survey
+from growthcast.training.team import Team
 
 RANDOM = np.random.default_rng(0)
 
@@ -75,3 +83,38 @@ def test_xla_gives_the_same_answers(monkeypatch):
     monkeypatch.setattr(regimes, "XLA_MIN_SERIES", 1)
     compiled = [answers(table, name) for name in ("walk", "short", "stepped")]
     np.testing.assert_allclose(compiled, plain, rtol=1e-5)
+
+
+class Member(Team):
+    """One of several threads that exchange arrays as workers do."""
+
+    def __init__(self, rank, board, barrier):
+        self.rank, self.board, self.barrier, self.size = rank, board, barrier, barrier.parties
+
+    def gather(self, mine):
+        self.board[self.rank] = mine
+        self.barrier.wait()
+        everyone = [dict(member) for member in self.board]
+        self.barrier.wait()
+        return everyone
+
+    def add(self, mine):
+        return sum(member["part"] for member in self.gather({"part": mine}))
+
+
+def test_a_team_finds_the_same_change_though_one_member_has_no_rows():
+    table = SERIES["stepped"].assign(load=RANDOM.normal(size=200))
+    columns = {"time": "t", "value": "y", "features": ["load"]}
+    board, barrier = [None] * 3, threading.Barrier(3, timeout=60)
+
+    def work(rank):
+        opened = open_table(table[rank % 2 :: 2], **columns, until=-1 if rank == 2 else None)
+        surveyed = survey(opened, Options(), Member(rank, board, barrier), lambda: None)
+        return estimate(surveyed, Options()).noise
+
+    alone = train(table, **columns).estimate.noise
+    with ThreadPoolExecutor(3) as pool:
+        for shared in pool.map(work, range(3)):
+            assert shared.change_time == alone.change_time == 77
+            for name, expected in alone.outlook.items():
+                np.testing.assert_allclose(shared.outlook[name], expected, rtol=1e-6, atol=1e-9)
