@@ -19,7 +19,7 @@ from growthcast.training.parallel import in_parallel
 Tensors = dict[str, tf.Tensor]
 
 # XLA takes seconds to compile, which only many series repay.
-XLA_MIN_SERIES = 20_000
+XLA_MIN_SERIES = 100_000
 # A CPU wants a batch that fits its cache, and a GPU one that keeps it busy.
 _BATCH = {"CPU": 256, "GPU": 16_384}
 _SURELY = 0.99
