@@ -28,6 +28,7 @@ _SCALES = {
 
 
 def backtest(
+    context: typer.Context,
     files: o.Files = None,
     time: o.Time = None,
     value: o.Value = None,
@@ -65,24 +66,8 @@ def backtest(
             files or None,
             horizon=horizon,
             origins=origins,
-            time=time,
-            value=value,
-            features=features or (),
-            by=by or (),
-            since=since,
-            until=until,
-            where=o.pairs("--where", where) or None,
-            sheet=sheet,
-            date_format=date_format,
-            decimal=decimal,
-            trend=trend,
-            loss=loss,
-            noise=noise,
-            per=per,
-            level=level,
-            intercept=intercept,
-            device=device,
             progress=progress,
+            **o.for_fitting(context),
         )
     for remark in result.notes:
         note(remark)

@@ -54,6 +54,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print every row, as CSV.")]
 
 
+def for_fitting(context: typer.Context) -> dict[str, Any]:
+    """The command's options on columns, rows and the fit, as keywords for `train` or `backtest`."""
+    names = ("time", "value", "features", "by", "since", "until", "sheet", "date_format", "decimal")
+    given = {name: context.params[name] for name in (*names, *vars(choices.Options()))}
+    return given | {"where": pairs("--where", context.params["where"]) or None}
+
+
 def pairs(option: str, given: list[str] | None) -> dict[Any, str]:
     """The NAME=VALUE arguments of a repeated option."""
     named: dict[Any, str] = {}

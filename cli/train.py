@@ -9,6 +9,7 @@ import typer
 from growthcast.cli import options as o
 from growthcast.cli.output import note, progress_bar, records, say
 from growthcast.model.errors import UsageError
+from growthcast.training.options import ByHand
 
 if TYPE_CHECKING:
     from growthcast.training import Fit
@@ -19,6 +20,7 @@ def _by_hand(*names: str, **settings: Any) -> Any:
 
 
 def train(
+    context: typer.Context,
     files: o.Files = None,
     time: o.Time = None,
     value: o.Value = None,
@@ -82,42 +84,14 @@ def train(
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise UsageError(f"--plot takes a .png, .svg or .pdf in a folder that exists, not {plot}.")
     folder = out or Path("models", _model_name(files))
-    by_hand: dict[str, Any] = {
-        "optimizer": optimizer,
-        "learning_rate": learning_rate,
-        "momentum": momentum,
-        "steps": steps,
-        "batch_size": batch_size,
-        "seed": seed,
-        "start": start or None,
-        "half_mse": half_mse,
-        "normalize": normalize,
-        "print_every": print_every,
-        "checkpoint": checkpoint,
-    }
+    by_hand = {name: context.params[name] for name in vars(ByHand())}
     with progress_bar() as progress:
         fit = training.train(
             files or None,
-            time=time,
-            value=value,
-            features=features or (),
-            by=by or (),
-            since=since,
-            until=until,
-            where=o.pairs("--where", where) or None,
-            sheet=sheet,
-            date_format=date_format,
-            decimal=decimal,
-            trend=trend,
-            loss=loss,
-            noise=noise,
-            per=per,
-            level=level,
-            intercept=intercept,
-            device=device,
             distributed=distributed,
             progress=progress,
-            **{name: given for name, given in by_hand.items() if given is not None},
+            **o.for_fitting(context),
+            **{name: given for name, given in by_hand.items() if given not in (None, (), [])},
         )
         for remark in fit.notes:
             note(remark)

@@ -16,7 +16,7 @@ def remarks(estimate: Estimate) -> Iterator[str]:
 
     def where(series: Bools, is_odd: Callable[[Floats], Bools]) -> str:
         if len(series) > 1:
-            return f"in {series.sum():,} series, such as {survey.names[np.argmax(series)]!r}"
+            return f"in {series.sum():,} series, such as {survey.names[int(series.argmax())]!r}"
         found = survey.rows.first_where(lambda block: is_odd(block.value))
         return f"at {found[0]}" if found else "in some rows"
 

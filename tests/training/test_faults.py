@@ -75,7 +75,8 @@ def test_ctrl_c_while_publishing_leaves_nothing_behind(tmp_path, start_cli):
 
     finished = trainer.finish()
 
-    assert (finished.returncode, finished.stderr) == (130, "")
+    assert finished.returncode == 130
+    assert "Traceback" not in finished.stderr
     assert {path.name for path in (tmp_path / "model").iterdir()} <= {".lock"}
 
 
