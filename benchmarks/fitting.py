@@ -43,7 +43,7 @@ def _ours(table: pd.DataFrame, **options: str) -> np.ndarray:
 def _keras(inputs: np.ndarray, target: np.ndarray, epochs: int, batch_size: int) -> np.ndarray:
     mean, scale = inputs.mean(axis=0), inputs.std(axis=0)
     normalization = keras.layers.Normalization(mean=mean, variance=scale**2)
-    model = keras.Sequential([normalization, keras.layers.Dense(1)])
+    model = keras.Sequential([keras.Input(inputs.shape[1:]), normalization, keras.layers.Dense(1)])
     model.compile(keras.optimizers.SGD(0.01), "mse")
     model.fit(inputs, target, epochs=epochs, batch_size=batch_size, verbose=0)
     return model.layers[1].kernel.numpy()[:, 0] / scale

@@ -4,7 +4,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,11 @@ from growthcast.training.runs import Runs, stable_order
 from growthcast.training.table import Chunk, Table
 from growthcast.training.team import ALONE, Team
 
-_NUMBERS_PER_BLOCK = 2**18
-_MIN_BLOCK_ROWS = 2**13
+if TYPE_CHECKING:
+    from growthcast.training.sketch import Sketch
+
+_NUMBERS_PER_BLOCK = 2**20
+_BLOCK_ROWS = (2**13, 100_000)
 _KEPT_IN_MEMORY = 64 * 2**20
 
 
@@ -41,6 +44,8 @@ class Rows:
     def __init__(self, table: Table, *, log_time: bool = False, team: Team = ALONE) -> None:
         self.table = table
         self.team = team
+        self.block_sketches: dict[int, Sketch] = {}
+        """Of some blocks of one series, by position. A later pass may use them for the rows."""
         self._log_time = log_time
         self._started = False
         self._kept: list[Block | _Spilled] = []
@@ -52,7 +57,7 @@ class Rows:
         whole_chunks = self._replay() if self._started else self._read()
         self._started = True
         for chunk in whole_chunks:
-            step = max(_MIN_BLOCK_ROWS, _NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2))
+            step = int(np.clip(_NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2), *_BLOCK_ROWS))
             for start in range(0, len(chunk.value), step):
                 part = slice(start, start + step)
                 inputs = tuple(column[part] for column in chunk.inputs)
@@ -69,6 +74,8 @@ class Rows:
     def renumber(self, team_numbers: Ints) -> None:
         """From now on, calls this table's series i by the team's number for it."""
         self._team_numbers = team_numbers
+        for position, sketch in self.block_sketches.items():
+            self.block_sketches[position] = replace(sketch, series=team_numbers[sketch.series])
 
     def _read(self) -> Iterator[Block]:
         for chunk in self.table.chunks():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,14 +43,22 @@ class Runs:
 
     @cached_property
     def lengths(self) -> Ints:
-        return np.diff(self.starts, append=self.size)
+        lengths: Ints = np.concatenate([self.starts[1:], [self.size]]) - self.starts
+        return lengths
 
     def sum(self, values: Floats) -> Floats:
         return self.reduce(np.add, values)
 
     def reduce(self, how: np.ufunc, values: Array) -> Array:
-        reduced: Array = how.reduceat(values, self.starts, axis=-1)  # type: ignore[assignment]
-        return reduced
+        # `reduceat` keeps the GIL unless it is given a vector.
+        reduced: Any
+        if len(self) == 1:
+            reduced = how.reduce(values, axis=-1, keepdims=True)
+        else:
+            reduced = np.empty((*values.shape[:-1], len(self)), values.dtype)
+            for index in np.ndindex(values.shape[:-1]):
+                how.reduceat(values[index], self.starts, out=reduced[index])
+        return cast(Array, reduced)
 
     def spread(self, values: Array) -> Array:
         """Gives each row its run's value. A lone run broadcasts, which spares a copy."""

@@ -6,6 +6,7 @@ covariance as a triangular factor, because forming it outright would square the 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -21,7 +22,8 @@ Scale: TypeAlias = Literal["log", "linear"]
 # column keeps this share of its variance after the columns before it are taken out.
 _GRAM_MIN_SHARE = 1e-5
 _GRAM_MIN_ROWS = 4096
-_FEW_COLUMNS, _DOT_LENGTH = 6, 2048
+_MOST_NUMBERS_KEPT = 2**23
+_FEW_COLUMNS, _DOT_LENGTH = 6, 1024
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,22 @@ def on_scale(value: Floats, scale: Scale) -> Floats:
         return np.log(value) if scale == "log" else value
 
 
-def sketch_rows(blocks: Iterable[Block], scales: Sequence[Scale]) -> list[Sketch]:
-    """Partial sketches for `merge`, in memory that does not grow with the rows."""
+def sketch_rows(
+    blocks: Iterable[Block], scales: Sequence[Scale], kept: dict[int, Sketch] | None = None
+) -> list[Sketch]:
+    """Partial sketches for `merge`, in memory that does not grow with the rows.
+
+    `kept` gets those of long blocks of one series, by position, up to a bound.
+    """
     parts: list[Sketch] = []
     held, limit = 0, 2**21
-    for part in in_parallel(lambda block: _sketch_block(block, scales), blocks):
+    for position, part in enumerate(in_parallel(partial(_sketch_block, scales=scales), blocks)):
+        size = part.factor.size + 1000  # Each part also costs a few Python objects.
+        is_long = len(part.series) == 1 and part.count[0] >= _GRAM_MIN_ROWS
+        if kept is not None and is_long and len(kept) * size < _MOST_NUMBERS_KEPT:
+            kept[position] = part
         parts.append(part)
-        held += part.factor.size + 1000  # Each part also costs a few Python objects.
+        held += size
         if held > limit:
             parts = [merge(parts)]
             held = parts[0].factor.size
@@ -187,9 +198,9 @@ def _factor_by_gram(columns: Floats, width: int) -> Floats | None:
 
 
 def _gram(columns: Floats) -> Floats:
-    """`columns @ columns.T`. For a few columns, dot products are several times faster, in pieces
-    too short for BLAS to start threads that would compete with ours."""
+    """`columns @ columns.T`. For a few columns, dot products of short pieces are much faster."""
     whole = columns.shape[1] // _DOT_LENGTH * _DOT_LENGTH if len(columns) <= _FEW_COLUMNS else 0
     pieces, rest = columns[:, :whole].reshape(len(columns), -1, _DOT_LENGTH), columns[:, whole:]
-    gram: Floats = np.vecdot(pieces[:, None], pieces).sum(axis=-1) + rest @ rest.T
+    # Unlike `@`, `dot` lets go of the GIL however small its result.
+    gram: Floats = np.vecdot(pieces[:, None], pieces).sum(axis=-1) + np.dot(rest, rest.T)
     return gram

@@ -37,7 +37,7 @@ def survey(table: Table, options: Options, team: Team, on_block: Callable[[], No
             on_block()
 
     with team.together():
-        parts = sketch_rows(blocks(), scales)
+        parts = sketch_rows(blocks(), scales, rows.block_sketches)
     names, skipped = table.series, table.skipped
     width = len(table.features) + (table.time is not None)
     sketch = merge(parts or [Sketch.empty(np.arange(0), width, len(scales))])

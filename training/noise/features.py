@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from growthcast.model.arrays import Floats
-from growthcast.training.noise.pooling import Terms, add_up
+from growthcast.model.arrays import Floats, Ints
+from growthcast.training.noise.pooling import Terms, Whole, add_up
 from growthcast.training.noise.trends import Trends
 from growthcast.training.rows import Block, Rows
 from growthcast.training.runs import Runs
@@ -26,15 +26,24 @@ def survey_features(rows: Rows, sketch: Sketch, trends: Trends) -> Features:
     if width == 1:
         return Features(np.zeros((0, series_count)), np.ones(series_count))
 
+    def part(elapsed: Floats, span: Floats) -> Ints:
+        return np.clip(np.ceil(elapsed * (-_PARTS / span)).astype(np.intp), 0, _PARTS)
+
     @np.errstate(all="ignore")
     def terms(block: Block) -> Terms:
-        labels, spread, elapsed = block.runs.labels, block.runs.spread, trends.elapsed(block)
-        part = np.ceil(elapsed * spread(-_PARTS / trends.span[labels])).astype(np.intp)
-        slots = Runs.of(spread(labels * (_PARTS + 1)) + np.clip(part, 0, _PARTS))
+        labels, spread = block.runs.labels, block.runs.spread
+        parts = part(trends.elapsed(block), spread(trends.span[labels]))
+        slots = Runs.of(spread(labels * (_PARTS + 1)) + parts)
         return slots, [slots.lengths.astype(float), *map(slots.sum, block.inputs)]
 
+    def whole(blocks: Sketch) -> Whole:
+        series, ends = blocks.series, np.array([blocks.first, blocks.last])
+        first, last = part(ends - trends.last[series], trends.span[series])
+        labels = series * (_PARTS + 1) + first
+        return first == last, labels, lambda kept: [kept.count, *kept.count * kept.mean[:width]]
+
     # The first part holds only the rows at the last time.
-    sums = add_up(rows, terms, (width + 1, series_count, _PARTS + 1))
+    sums = add_up(rows, terms, whole, (width + 1, series_count, _PARTS + 1))
     count, totals = sums[0], sums[1:]
     centred = totals - count * sketch.mean[:width, :, None]
     along_time = sketch.factor[0, 1:width] / sketch.factor[0, 0]

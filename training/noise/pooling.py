@@ -1,15 +1,18 @@
 """The pass over the rows: pools each series into a few time buckets, whatever its length."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
 
-from growthcast.model.arrays import Floats, Ints
-from growthcast.training.noise.trends import Trends
+from growthcast.model.arrays import Bools, Floats, Ints
+from growthcast.training.noise.summaries import bucket_sums
+from growthcast.training.noise.trends import LOG, Trends
 from growthcast.training.parallel import in_parallel
 from growthcast.training.rows import Block, Rows
 from growthcast.training.runs import Runs
+from growthcast.training.sketch import Sketch
 
 MOST_BUCKETS = 32
 MOST_STEPS = 1000
@@ -18,6 +21,8 @@ _MOST_SLIVERS, _LOG_SLIVER_RATIO = 6, np.log(4)
 
 Terms: TypeAlias = tuple[Runs, Sequence[Floats]]
 """Columns to add up, and the runs whose labels say where each entry goes."""
+Whole: TypeAlias = tuple[Bools, Ints, Callable[[Sketch], Sequence[Floats]]]
+"""Which sketched blocks go whole under one label, those labels, and how to get their sums."""
 
 
 class Layout:
@@ -44,7 +49,7 @@ class Layout:
 
         newest, stretch, squeeze = for_each_time(self._curve)
         place = newest + stretch * elapsed / (np.sqrt(1 + squeeze * elapsed) + 1)
-        if self._slivers[0, series].any():
+        if self._slivers[0, series].any() and elapsed.max() > np.nanmin(self._slivers[1, series]):
             slivers, half_a_step_ago = for_each_time(self._slivers)
             age = np.abs(elapsed / half_a_step_ago)
             depth = np.log(age, out=np.zeros_like(age), where=age < 1) / -_LOG_SLIVER_RATIO
@@ -78,15 +83,37 @@ def pool(rows: Rows, trends: Trends, layout: Layout) -> Floats:
         sums += [_sum_of_products(slots, residual, residual) for residual in residuals]
         return slots, sums
 
-    return add_up(rows, terms, (10, len(trends.last), layout.size))
+    def whole(blocks: Sketch) -> Whole:
+        series = blocks.series
+        ends = np.array([blocks.first, blocks.last]) - trends.last[series]
+        first, last = layout.bucket(ends, series)
+        affine = trends.fitted[LOG, series] & ~trends.poisson[series] & (not trends.robust)
+        usable = affine & (first == last)
+        return usable, series * layout.size + first, lambda kept: bucket_sums(kept, trends)
+
+    return add_up(rows, terms, whole, (10, len(trends.last), layout.size))
 
 
-def add_up(rows: Rows, terms: Callable[[Block], Terms], shape: tuple[int, ...]) -> Floats:
+def add_up(
+    rows: Rows,
+    terms: Callable[[Block], Terms],
+    whole: Callable[[Sketch], Whole],
+    shape: tuple[int, ...],
+) -> Floats:
     """Totals each run's sums over the team. Labels are flat positions after the first axis."""
-    totals = np.zeros(shape)
-    for slots, sums in in_parallel(terms, rows):
+    totals, done = np.zeros(shape), set()
+
+    def add(labels: Ints, sums: Sequence[Floats]) -> None:
         for total, part in zip(totals.reshape(shape[0], -1), sums, strict=True):
-            np.add.at(total, slots.labels, part)
+            np.add.at(total, labels, part)
+
+    if rows.block_sketches:
+        blocks = Sketch.joined(list(rows.block_sketches.values()))
+        usable, labels, sums_of = whole(blocks)
+        if done := set(compress(rows.block_sketches, usable)):
+            add(labels[usable], sums_of(blocks.take(np.flatnonzero(usable))))
+    for slots, sums in in_parallel(terms, (b for at, b in enumerate(rows) if at not in done)):
+        add(slots.labels, sums)
     return rows.team.add(totals)
 
 

@@ -118,3 +118,18 @@ def test_a_team_finds_the_same_change_though_one_member_has_no_rows():
             assert shared.change_time == alone.change_time == 77
             for name, expected in alone.outlook.items():
                 np.testing.assert_allclose(shared.outlook[name], expected, rtol=1e-6, atol=1e-9)
+
+
+def test_blocks_that_are_summed_from_their_sketches_give_what_their_rows_would():
+    random, t = np.random.default_rng(0), np.linspace(0, 30, 900_000)
+    table = pd.DataFrame({"t": t, "load": random.normal(size=len(t)) + np.sin(t)})
+    wander = random.normal(0, 3e-4, len(t)).cumsum() + random.normal(0, 0.1, len(t))
+    table["y"] = np.exp(0.1 * t + 0.2 * table.load + wander)
+
+    in_order, shuffled = (
+        train(rows, time="t", value="y", features="load")
+        for rows in (table, table.sample(frac=1, random_state=0))
+    )
+
+    for ask in (lambda f: f.forecast([5, 31, 40], features=[0, 0, 1]), lambda f: f.growth_rate()):
+        pd.testing.assert_frame_equal(ask(in_order), ask(shuffled), rtol=1e-8)
