@@ -40,7 +40,7 @@ demo: $(READY) ## Train, serve on free ports, ask over gRPC, and stop
 	@$(BIN)/python examples/demo.py
 
 test: $(READY) ## Run the tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-container: $(READY) ## Run the serving contract on the stock TF Serving image (needs Docker)
 	CONTRACT_ENGINE=docker $(BIN)/pytest tests/serving/contract $(ARGS)

@@ -64,7 +64,9 @@ def _with_intervals(table: pd.DataFrame) -> Iterator[Row]:
     theirs = timed(lambda: sample.groupby("key").apply(slope), repeats=3)
     np.testing.assert_allclose(ours.answer[1][:SAMPLE], theirs.answer, atol=1e-9)
     work = "Default fit, with the noise model"
-    yield race(work, ours.seconds, "pandas with statsmodels", scale * theirs.seconds, 50)
+    classical = timed(lambda: _ours(table, noise="independent"), repeats=3).seconds
+    for name, seconds in (("Fit with classical intervals", classical), (work, ours.seconds)):
+        yield race(name, seconds, "pandas with statsmodels", scale * theirs.seconds, 50)
 
     series = sample.y.to_numpy().reshape(SAMPLE, LENGTH)
     ets = timed(lambda: [AutoETS().forecast(y, h=6, level=[95]) for y in series], repeats=3)

@@ -8,8 +8,6 @@ from growthcast.model.framework import tf
 from growthcast.training.objectives import Objective
 
 MAX_STEPS = 500
-# Both are for the preconditioned gradient, relative to the weights in standardised units.
-_TOLERANCE = 1e-11
 _TOLERANCE_AT_ROUNDING = 1e-6
 
 
@@ -59,7 +57,7 @@ class Newton:
         usable = tf.reduce_all(tf.math.is_finite(move), 1)
         # An ill-conditioned problem reaches the limit of float64 first, and stops improving.
         stalled = (size >= progress.size) & (size < _TOLERANCE_AT_ROUNDING)
-        converged = usable & ((size < _TOLERANCE) | stalled)
+        converged = usable & ((size < self.objective.tolerance) | stalled)
         finished, change, best_loss = converged | ~usable, move, loss
 
         if self.objective.may_overshoot:

@@ -68,6 +68,8 @@ class Objective(ABC):
     """`design` is the triangular factor of the inputs, and of the constant if there is a bias."""
 
     may_overshoot = False
+    tolerance = 1e-11
+    """A step this small, relative to the standardised weights, is the last."""
 
     def __init__(self, dense: SeriesDense, batch: Batch, design: tf.Tensor) -> None:
         self.dense, self.batch, self.design = dense, batch, design
@@ -114,6 +116,7 @@ class Poisson(Objective):
     """The negative Poisson log-likelihood of a target whose mean is `exp(line)`."""
 
     may_overshoot = True
+    tolerance = 1e-6  # Each step squares the error, so this one leaves about 1e-12.
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
         line = self._line()
@@ -139,6 +142,8 @@ class Huber(Objective):
 
     The curvature is that of reweighted least squares, a bound under which no step overshoots.
     """
+
+    tolerance = 1e-9  # Each digit costs a pass or two over the rows.
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
         residual = self._line() - self.batch.target
