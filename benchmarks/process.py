@@ -17,6 +17,7 @@ GROWTHCAST = str(Path(sys.executable).with_name("growthcast"))
 WRITE_CSV = """
 import sys, duckdb
 path, rows = sys.argv[1], int(sys.argv[2])
+duckdb.execute("SET enable_progress_bar = false")
 duckdb.sql(f'''
     SELECT i * 30 / {rows} AS t, round(exp(5 + 0.1 * t + hash(i) / 2 ** 64), 4) AS y
     FROM range({rows}) AS numbers(i)

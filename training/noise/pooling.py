@@ -17,6 +17,7 @@ from growthcast.training.sketch import Sketch
 MOST_BUCKETS = 32
 MOST_STEPS = 1000
 """However many rows there are, the noise model's step is no smaller a part of the span."""
+_STRIDE, _LONG_RUN = 256, 10_000
 _MOST_SLIVERS, _LOG_SLIVER_RATIO = 6, np.log(4)
 
 Terms: TypeAlias = tuple[Runs, Sequence[Floats]]
@@ -70,9 +71,8 @@ def pool(rows: Rows, trends: Trends, layout: Layout) -> Floats:
     def terms(block: Block) -> Terms:
         labels, elapsed = block.runs.labels, trends.elapsed(block)
         residuals, size = trends.residuals(block, elapsed)
-        ends = layout.bucket(np.array([elapsed.min(), elapsed.max()]), labels[:1])
-        if len(labels) == 1 and ends[0] == ends[1]:
-            slots = Runs(labels * layout.size + ends[0], block.runs.starts, len(block.value))
+        if len(labels) == 1 and np.all(elapsed[1:] >= elapsed[:-1]):
+            slots = _sorted_runs(elapsed, lambda t: labels * layout.size + layout.bucket(t, labels))
         else:
             first_slot = block.runs.spread(labels * layout.size)
             slots = Runs.of(first_slot + layout.bucket(elapsed, labels, block.runs))
@@ -117,7 +117,17 @@ def add_up(
     return rows.team.add(totals)
 
 
+def _sorted_runs(times: Floats, label_of: Callable[[Floats], Ints]) -> Runs:
+    """`Runs.of(label_of(times))` for times in order, looking closely only where labels change."""
+    coarse = np.append(np.arange(0, len(times), _STRIDE), len(times) - 1)
+    gaps = np.flatnonzero(np.diff(label_of(times[coarse])))
+    close = np.concatenate([[0], *(np.arange(coarse[at], coarse[at + 1]) + 1 for at in gaps)])
+    runs = Runs.of(label_of(times[close]))
+    return Runs(runs.labels, close[runs.starts], len(times))
+
+
 def _sum_of_products(runs: Runs, left: Floats, right: Floats) -> Floats:
-    if len(runs) == 1:
-        return np.atleast_1d(np.einsum("i,i", left, right))
-    return runs.sum(left * right)
+    if runs.size < _LONG_RUN * len(runs):
+        return runs.sum(left * right)
+    parts = map(slice, runs.starts, runs.starts + runs.lengths)
+    return np.array([np.dot(left[part], right[part]) for part in parts])
