@@ -4,8 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from itertools import chain, islice
+from threading import RLock
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +26,29 @@ np.empty(30 * 2**20, np.uint8)
 _libraries = cache(ThreadpoolController)
 
 
+class _OneBlasThread:
+    """BLAS's own threads would compete with ours. The limit is the whole process's, and our uses
+    of it overlap without nesting, so the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = RLock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, in order, reading only a few items ahead so that a stream stays a stream."""
     items = iter(items)
@@ -31,8 +56,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     if len(first) < 2:
         yield from map(work, first)
         return
-    # BLAS's own threads would compete with ours.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
+    with _ONE_BLAS_THREAD, ThreadPoolExecutor(_THREADS) as pool:
         running: deque[Future[Result]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(work, item))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from growthcast.training.sketch import Sketch
 
 _NUMBERS_PER_BLOCK = 2**20
-_BLOCK_ROWS = (2**13, 100_000)
+_BLOCK_ROWS = (2**13, 2**17)
 _KEPT_IN_MEMORY = 64 * 2**20
 
 

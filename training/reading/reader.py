@@ -10,6 +10,7 @@ import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
+from growthcast.training.parallel import in_parallel
 from growthcast.training.reading.cells import Cells, as_names, shown
 from growthcast.training.reading.dates import DateReader, date_fields
 from growthcast.training.reading.files import Files
@@ -21,6 +22,8 @@ from growthcast.training.reading.styles import number_reader
 from growthcast.training.table import Chunk
 
 Readers = dict[str, NumberReader | DateReader]
+
+_ROWS_WORTH_THREADS = 1_000_000
 
 
 @dataclass
@@ -129,8 +132,10 @@ class Reader:
 
         series = self._coder([batch[name] for name in self.by]) if self.by else None
         gaps = []
-        for name, column in numbers.items():
-            if not _all_finite(column):
+        each = in_parallel if len(row) >= _ROWS_WORTH_THREADS else map
+        finite = list(each(_all_finite, numbers.values()))
+        for (name, column), is_finite in zip(numbers.items(), finite, strict=True):
+            if not is_finite:
                 for at in np.flatnonzero(np.isinf(column))[:1]:
                     raise self._unreadable(name, batch[name][at : at + 1], row[at], readers[name])
                 gaps.append(np.isnan(column))
