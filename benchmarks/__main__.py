@@ -20,7 +20,9 @@ def main(names: list[str]) -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             table = pool.submit(run_as_table, name).result()
         between_marks = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        PAGE.write_text(re.sub(between_marks, table.replace("\\", r"\\"), PAGE.read_text()))
+        PAGE.write_text(
+            re.sub(between_marks, table.replace("\\", r"\\"), PAGE.read_text(), count=1)
+        )
 
 
 if __name__ == "__main__":
