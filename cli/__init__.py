@@ -12,8 +12,6 @@ from growthcast.model.errors import GrowthcastError
 
 
 def main() -> None:
-    # Importing TensorFlow makes a million objects that never die, and collecting is a fifth of it.
-    gc.set_threshold(1_000_000)
     try:
         app(prog_name="growthcast")
     except GrowthcastError as error:

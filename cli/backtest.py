@@ -16,6 +16,7 @@ from growthcast.cli.output import (
     records,
     say,
 )
+from growthcast.cli.startup import put_off_collecting_garbage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +61,7 @@ def backtest(
     from growthcast import training
     from growthcast.cli.results import check_format
 
+    put_off_collecting_garbage()
     check_format(json, csv)
     with progress_bar() as progress:
         result = training.backtest(

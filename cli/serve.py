@@ -1,6 +1,5 @@
 """`growthcast serve` and `growthcast deploy`."""
 
-import gc
 import sys
 from dataclasses import asdict
 from functools import partial
@@ -46,8 +45,6 @@ def serve(
     from growthcast.serving import engines
     from growthcast.serving.network import Network, Tls
 
-    # Other commands put off collecting garbage. A server cannot: each gRPC call leaves a cycle.
-    gc.set_threshold(700)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("growthcast").setLevel(logging.INFO)
     engines.serve(

@@ -8,6 +8,7 @@ import typer
 
 from growthcast.cli import options as o
 from growthcast.cli.output import note, progress_bar, records, say
+from growthcast.cli.startup import put_off_collecting_garbage
 from growthcast.model.errors import UsageError
 from growthcast.training.options import ByHand
 
@@ -80,6 +81,7 @@ def train(
     from growthcast.model.history import newest_manifest
     from growthcast.model.manifest import REPORT
 
+    put_off_collecting_garbage()
     check_format(json, csv)
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise UsageError(f"--plot takes a .png, .svg or .pdf in a folder that exists, not {plot}.")
