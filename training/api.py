@@ -15,7 +15,7 @@ import numpy as np
 
 from growthcast.model.description import SECONDS_PER, Description
 from growthcast.training.options import ByHand, Device, Loss, Noise, Options, Trend, Unit
-from growthcast.training.reading import BUNDLED, open_table
+from growthcast.training.reading import BUNDLED, Column, open_table
 from growthcast.training.survey import Survey, survey
 from growthcast.training.table import Table
 from growthcast.training.team import ALONE, Team
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from growthcast.training.fit import Fit
 
 Source: TypeAlias = "str | Path | Sequence[str | Path] | pd.DataFrame"
-Column: TypeAlias = str | int
 Progress: TypeAlias = Callable[[str, float | None], None]
 """Hears the stage under way, and the share of it that is done if that is known."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -167,7 +168,7 @@ class _Trial:
             parts.append(part.assign(error=np.abs(value - actual))[kept])
         return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
 
-    @property
+    @cached_property
     def _lowest(self) -> Floats:
         return self.known.groupby("window")["value"].min().to_numpy()
 

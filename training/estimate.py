@@ -11,7 +11,7 @@ from growthcast.model.errors import DataError
 from growthcast.model.growth import growth_figures
 from growthcast.model.line import Line
 from growthcast.training.device import choose_device
-from growthcast.training.lines import FittedLine, LineTrainer
+from growthcast.training.lines import FittedLine, LineTrainer, choose_lines
 from growthcast.training.noise import Noise, fit_noise
 from growthcast.training.options import ByHand, Options
 from growthcast.training.sketch import Scale
@@ -45,7 +45,7 @@ class Estimate:
     @property
     def served_line(self) -> Line:
         """The line of the shape that each forecast follows."""
-        return _choose(self.lines, self.noise.logarithmic).line
+        return choose_lines(self.lines, self.noise.logarithmic).line
 
     @np.errstate(all="ignore")
     def results(self, description: Description) -> Columns:
@@ -98,7 +98,7 @@ def estimate(survey: Survey, options: Options, by_hand: ByHand | None = None) ->
         if wanted.any()
     }
     # Counts such as 0, 0, 0, 5 have no finite rate, and fall back on their linear line if any.
-    reported = _choose(lines, lines["log"].fitted if "log" in lines else plan.on_scale["log"])
+    reported = choose_lines(lines, lines["log"].fitted if "log" in lines else plan.on_scale["log"])
     if not reported.fitted.any():
         raise DataError(
             f"Cannot fit this table: {NOT_CONVERGED}. With counts, that happens when all the "
@@ -114,9 +114,3 @@ def estimate(survey: Survey, options: Options, by_hand: ByHand | None = None) ->
         lines, losses = {scale: reported}, descent.losses
     noise = fit_noise(survey.rows, survey.sketch, lines, reported, options, device)
     return Estimate(survey, options, device, lines, reported, noise, losses, descent, shortfall)
-
-
-def _choose(lines: dict[Scale, FittedLine], logarithmic: np.ndarray) -> FittedLine:
-    if len(lines) == 1:
-        return next(iter(lines.values()))
-    return lines["log"].where(logarithmic, lines["linear"])

@@ -45,6 +45,13 @@ class FittedLine:
         return chosen
 
 
+def choose_lines(lines: dict[Scale, FittedLine], logarithmic: Bools) -> FittedLine:
+    """The log line of each series that is `logarithmic`, and the linear line of the others."""
+    if len(lines) == 1:
+        return next(iter(lines.values()))
+    return lines["log"].where(logarithmic, lines["linear"])
+
+
 @dataclass
 class LineTrainer:
     rows: Rows

@@ -18,6 +18,7 @@ from growthcast.model.framework import keras, tf
 from growthcast.model.history import newest_manifest
 from growthcast.model.manifest import REPORT, Manifest
 from growthcast.model.repository import publish
+from growthcast.model.wording import interval
 from growthcast.training.fit import Fit
 from growthcast.training.report.page import write_report
 
@@ -70,7 +71,7 @@ def _changes(old: Description, new: Description) -> Iterator[tuple[str, str]]:
             "" if unnamed else f"the value {description.value!r}",
             f"the features {features}" if features else "no features",
             f"rates per {description.unit or 'unit of time'}",
-            f"{100 * description.level:g}% intervals",
+            f"{interval(description)}s",
         )
 
     pairs = zip(interface(old), interface(new), strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from growthcast.model.arrays import Bools, Columns, Floats
-from growthcast.training.lines import FittedLine
+from growthcast.training.lines import FittedLine, choose_lines
 from growthcast.training.noise import knots
 from growthcast.training.noise.features import Features, feature_factor
 from growthcast.training.noise.inputs import program_data
@@ -48,7 +48,7 @@ def classical(
     evidence = (on_log - np.log(trends.variance[LINEAR])) * reported.degrees_of_freedom / 2
     linear = trends.fitted[LINEAR] & (evidence + trends.shape_prior[LINEAR] > 0)
     logarithmic = trends.fitted[LOG] & ~linear
-    served, counts = _served(lines, logarithmic), trends.poisson & logarithmic
+    served, counts = choose_lines(lines, logarithmic), trends.poisson & logarithmic
 
     quantile = knots.t_quantile(reported.degrees_of_freedom, options.level)
     noise, zero = quantile * np.sqrt(served.variance), np.zeros_like(quantile)
@@ -78,7 +78,7 @@ def correlated(
     data = program_data(sums, trends, features.latest, damps=options.trend == "auto")
     model, drift_error, change_time = follow_regimes(rows, trends, layout, data, device)
     logarithmic = trends.fitted[LOG] & ~model["linear"]
-    served = _served(lines, logarithmic)
+    served = choose_lines(lines, logarithmic)
 
     freedom = np.minimum(model["freedom"], reported.degrees_of_freedom)
     exact = knots.t_quantile(freedom, options.level)
@@ -143,12 +143,6 @@ def _standard_errors(
 def _on_scale(logarithmic: Bools, both: Floats) -> Floats:
     chosen: Floats = np.where(logarithmic, both[LOG], both[LINEAR])
     return chosen
-
-
-def _served(lines: dict[Scale, FittedLine], logarithmic: Bools) -> FittedLine:
-    if len(lines) == 1:
-        return next(iter(lines.values()))
-    return lines["log"].where(logarithmic, lines["linear"])
 
 
 def _outlook(

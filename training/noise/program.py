@@ -6,6 +6,7 @@ import numpy as np
 
 from growthcast.model.arrays import Columns, Floats, Ints
 from growthcast.model.framework import tf
+from growthcast.model.signatures import Tensors
 from growthcast.training.noise import mixture
 from growthcast.training.noise.buckets import ON_LOG, ONE, ZERO, Buckets, total, total_after
 from growthcast.training.noise.kalman import Filtered, run_filter
@@ -15,8 +16,6 @@ from growthcast.training.noise.scan import Split, find_change, from_bucket
 from growthcast.training.noise.segments import fit_segments
 from growthcast.training.noise.trends import LINEAR, LOG
 from growthcast.training.parallel import in_parallel
-
-Tensors = dict[str, tf.Tensor]
 
 # XLA takes seconds to compile, which only many series repay.
 XLA_MIN_SERIES = 100_000
