@@ -22,7 +22,8 @@ Files = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, Excel, Parquet or JSON; - for standard input. "
+        help="CSV, TSV, Excel, Parquet or JSON; - for standard input; or the URL of a "
+        "Prometheus server. "
         "Without one, the bundled transistor counts.",
     ),
 ]
@@ -46,7 +47,25 @@ def _fitting(
         list[str] | None,
         _in(_COLUMNS, metavar="COL", help="What splits the series, or none to pool them. Repeats."),
     ] = None,
-    since: Annotated[str | None, _in(_ROWS, metavar="T", help="The first time to use.")] = None,
+    weight: Annotated[
+        str | None, _in(_COLUMNS, metavar="COL", help="How much each row counts.")
+    ] = None,
+    error: Annotated[
+        str | None, _in(_COLUMNS, metavar="COL", help="The standard error of each value.")
+    ] = None,
+    capacity: Annotated[
+        str | None,
+        _in(_COLUMNS, metavar="COL|FILE|NUMBER", help="Each series' own target, for reach."),
+    ] = None,
+    query: Annotated[
+        str | None, _in(_ROWS, metavar="PROMQL", help="What to read from a Prometheus server.")
+    ] = None,
+    step: Annotated[
+        str | None, _in(_ROWS, metavar="DURATION", help="The time between that query's points.")
+    ] = None,
+    since: Annotated[
+        str | None, _in(_ROWS, metavar="T", help="The first time to use, or a length like 60d.")
+    ] = None,
     until: Annotated[str | None, _in(_ROWS, metavar="T", help="The last time to use.")] = None,
     where: Annotated[
         list[str] | None, _in(_ROWS, metavar="COL=VALUE", help="Use only matching rows. Repeats.")
@@ -82,6 +101,12 @@ def _fitting(
     keep_all: Annotated[
         bool, _in(_FIT, "--keep-all", help="Set no row aside as a dropout or a sentinel.")
     ] = False,
+    total: Annotated[
+        bool, _in(_FIT, "--total", help="Also fit the sum of the series, as the series total.")
+    ] = False,
+    ceiling: Annotated[
+        float | None, _in(_FIT, metavar="X", help="What no value or bound can pass.")
+    ] = None,
     per: Annotated[choices.Unit | None, _in(_FIT, help="The unit of rates, for dates.")] = None,
     level: Annotated[
         float, _in(_FIT, metavar="P", help="The coverage of intervals.")

@@ -27,6 +27,12 @@ def read_duration(option: str, given: object, *, dated: bool) -> float:
     raise UsageError(f"{option} takes a length of time, not {given!r}. The time here {form}.")
 
 
+def is_duration(given: object) -> bool:
+    """Whether this is a number with a unit of time, such as 60d."""
+    match = _DURATION.fullmatch(str(given).strip().lower())
+    return bool(match and match["number"] and {match["unit"], match["unit"][:-1]} & {*_LENGTHS})
+
+
 def name_duration(length: float, *, dated: bool) -> str:
     """ "week" or "3d" for dates, and otherwise the number."""
     if not dated:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from growthcast.model.errors import UsageError
 
-Trend: TypeAlias = Literal["auto", "exponential", "linear", "power"]
+Trend: TypeAlias = Literal["auto", "exponential", "linear", "logistic", "power"]
 Loss: TypeAlias = Literal["auto", "squared", "poisson", "huber"]
 Noise: TypeAlias = Literal["auto", "independent"]
 Unit: TypeAlias = Literal["year", "month", "week", "day", "hour", "second"]
@@ -30,6 +30,15 @@ class Selection:
     value: Column | Sequence[Column] | None = None
     features: Column | Sequence[Column] = ()
     by: Column | Sequence[Column] = ()
+    weight: Column | None = None
+    error: Column | None = None
+    """The standard error of each value."""
+    capacity: Any = None
+    """Each series' own target: a column, a table of names and capacities, or a number."""
+    query: str | None = None
+    """PromQL, if the source is a Prometheus server."""
+    step: str | None = None
+    """The time between the points that it returns."""
     since: Any = None
     until: Any = None
     where: Mapping[Column, Any] | None = None
@@ -51,6 +60,8 @@ class Options:
     season: str | float | Sequence[str | float] = "auto"
     """Either "auto", "none", or up to two periods such as "week" or "3d"."""
     keep_all: bool = False
+    total: bool = False
+    ceiling: float | None = None
     per: Unit | None = None
     level: float = 0.95
     intercept: bool = True

@@ -19,6 +19,8 @@ class Chunk:
     """Positions in `Table.series`; None if the table has no `by`."""
     row: Ints | range
     """Where each row came from, for `Table.locate`."""
+    weight: Floats | None = None
+    """Above zero: the cell of `Table.weight`, or the inverse square of that of `Table.error`."""
 
     def __len__(self) -> int:
         return len(self.value)
@@ -33,6 +35,9 @@ class Table(Protocol):
     by: tuple[str, ...]
     """The columns that split the rows into series; empty for a single series. Where each of
     several value columns is a series, the last is "column" and `value` is "value"."""
+    weight: str | None
+    error: str | None
+    """At most one of these two columns is given."""
     unit: str
     """What the cells say that the values are in, such as "GiB" or "$"; usually empty."""
     dated: bool
@@ -44,6 +49,15 @@ class Table(Protocol):
     @property
     def series(self) -> Sequence[str]:
         """Names in order of first appearance, complete once the chunks are. `[""]` with no `by`."""
+
+    @property
+    def joints(self) -> Ints:
+        """[series, len(by) - 1]: the place in each name of the slashes that join its parts."""
+
+    @property
+    def capacities(self) -> Floats | None:
+        """[series, 2]: the latest time that gives a capacity, and that capacity, or NaN for none.
+        A capacity that is not from a column has the time 0. Complete once the chunks are."""
 
     @property
     def skipped(self) -> Ints:

@@ -50,6 +50,9 @@ class Reader:
     share: range
     """The files to read."""
     notes: list[str] = field(default_factory=list)
+    weight: str | None = None
+    error: str | None = None
+    capacities: Floats | None = None
 
     def __post_init__(self) -> None:
         several = len(self.values) > 1
@@ -74,6 +77,15 @@ class Reader:
             return self._coder.names if self.keys else [""]
         prefixes = [f"{name}/" for name in self._coder.names] if self.keys else [""]
         return [prefix + value for prefix in prefixes for value in self.values]
+
+    @property
+    def joints(self) -> Ints:
+        keys = self._coder.joints if self.keys else np.zeros((1, 0), np.intp)
+        if len(self.values) == 1:
+            return keys
+        if self.keys:
+            keys = np.column_stack([keys, [*map(len, self._coder.names)]])
+        return np.repeat(keys, len(self.values), axis=0)
 
     def locate(self, row: int) -> str:
         number = bisect_right(self._starts, row) - 1

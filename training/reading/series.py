@@ -46,6 +46,13 @@ class SeriesCoder:
                 raise DataError(f"Two series would both be called {shown(twice)}. Rename one.")
         return self._names
 
+    @property
+    def joints(self) -> Ints:
+        if len(self._by) == 1:
+            return np.zeros((len(self), 0), np.intp)
+        lengths = pc.utf8_length(pc.split_pattern(self._known, _JOINT).flatten()).to_numpy()
+        return np.cumsum(lengths.reshape(len(self), -1) + 1, axis=1, dtype=np.intp)[:, :-1] - 1
+
     def __call__(self, columns: Sequence[Cells]) -> Ints:
         starts = _run_starts(columns)
         heads = columns if starts is None else [cells.take(starts) for cells in columns]
