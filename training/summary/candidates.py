@@ -36,6 +36,13 @@ def scales_for(options: Options, table: Table) -> tuple[Scale, ...]:
     """The scales to sketch, the preferred one first."""
     if table.time is None and options.trend == "power":
         raise UsageError("A power trend needs --time: the column that doubles, such as output.")
+    if options.trend == "logistic" and table.time is None:
+        raise UsageError("A logistic trend needs --time: the column along which it levels off.")
+    if options.trend == "logistic" and table.features:
+        raise UsageError(
+            "A logistic trend follows time alone, so it cannot take the feature "
+            f"{table.features[0]!r}. Leave out the features, or choose another --trend."
+        )
     if options.per is not None and (not table.dated or options.trend == "power"):
         raise UsageError(
             "--per converts dates, but the time here is not one. Leave out --per, or say how the "
@@ -99,7 +106,7 @@ def find_candidates(
     check.fail(~on_log & ~on_linear, f"{table.value!r} is beyond 1e±150; change its unit")
     check.raise_if_all_failed(table)
 
-    weighs_shapes = options.trend == "auto" and table.time is not None
+    weighs_shapes = options.trend in ("auto", "logistic") and table.time is not None
     on_linear &= check.ok & (weighs_shapes | ~on_log)
     return Candidates(
         check.status, {"log": on_log & check.ok, "linear": on_linear}, poisson & check.ok

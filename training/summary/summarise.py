@@ -11,12 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from growthcast.model.arrays import Ints
+from growthcast.model.arrays import Floats, Ints
 from growthcast.model.errors import DataError
 from growthcast.training.options import Options, Progress
 from growthcast.training.summary.candidates import Candidates, find_candidates, scales_for
 from growthcast.training.summary.cells import CellReader
 from growthcast.training.summary.cluster import Cluster
+from growthcast.training.summary.roster import Roster
 from growthcast.training.summary.rows import Edit, Rows
 from growthcast.training.summary.screening import Faults
 from growthcast.training.summary.sketch import Scale, Sketch, merge, sketch_block
@@ -37,6 +38,10 @@ class Summary:
     sketch: Sketch
     skipped: Ints
     set_aside: Ints
+    joints: Ints
+    """[series, len(by) - 1]: the place in each name of the slashes that join its parts."""
+    capacity: Floats | None
+    """Each series' own target, or NaN for none. None if no capacity was asked for."""
     first_set_aside: tuple[str, float] | None = None
     """Its place in words, and its value."""
 
@@ -52,9 +57,8 @@ class Summary:
     def edited(self, edit: Edit) -> Self:
         """The summary of the rows as `edit` leaves them."""
         rows = self.rows.edited(edit)
-        sketch = _sketch(rows, self.scales, lambda: None)
-        parts = [Sketch(**member) for member in rows.cluster.gather(vars(sketch))]
-        return replace(self, rows=rows, sketch=_of_every_series(merge(parts), len(self.names)))
+        sketch = _pooled(_sketch(rows, self.scales, lambda: None), rows.cluster)
+        return replace(self, rows=rows, sketch=_of_every_series(sketch, len(self.names)))
 
 
 def summarise_while_importing(
@@ -87,14 +91,20 @@ def summarise(
     rows = Rows(table, log_time=options.trend == "power", cluster=cluster)
     with cluster.together():
         sketch = _sketch(rows, scales, on_block)
-    names, skipped = table.series, table.skipped
+        roster = Roster.of(table)
     if cluster.size > 1:
-        names, skipped, sketch = _pooled(rows, sketch)
+        roster, numbers = roster.pooled(cluster)
+        rows.renumber(numbers)
+        sketch = _pooled(replace(sketch, series=numbers[sketch.series]), cluster)
+    names, skipped = roster.names, roster.skipped
     if not len(sketch.series):
         left_out = f" ({skipped.sum():,} have an empty cell)" if skipped.any() else ""
         raise DataError(f"There are no rows to fit{left_out}. Check the columns and any filters.")
     sketch = _of_every_series(sketch, len(names))
-    summary = Summary(rows, options, names, scales, sketch, skipped, np.zeros_like(skipped))
+    set_aside = np.zeros_like(skipped)
+    summary = Summary(
+        rows, options, names, scales, sketch, skipped, set_aside, roster.joints, roster.capacity
+    )
     if table.time is not None and options.noise == "auto" and not options.keep_all:
         summary = _screened(summary)
     _ = summary.candidates
@@ -125,25 +135,12 @@ def _sketch(rows: Rows, scales: Sequence[Scale], on_block: Callable[[], None]) -
     return merge(parts())
 
 
+def _pooled(sketch: Sketch, cluster: Cluster) -> Sketch:
+    return merge(Sketch(**member) for member in cluster.gather(vars(sketch)))
+
+
 def _of_every_series(sketch: Sketch, count: int) -> Sketch:
     if len(sketch.series) == count:
         return sketch
     absent = np.setdiff1d(np.arange(count), sketch.series)
     return merge([sketch, Sketch.empty(absent, sketch.width, sketch.mean.shape[1] - sketch.width)])
-
-
-def _pooled(rows: Rows, sketch: Sketch) -> tuple[Sequence[str], Ints, Sketch]:
-    """Matches the members' series by name, and merges their sketches."""
-    table = rows.table
-    mine = {"names": np.array(table.series, dtype=object), "skipped": table.skipped}
-    members = rows.cluster.gather(mine | vars(sketch))
-
-    names = list(dict.fromkeys(name for member in members for name in member["names"]))
-    number_of = {name: number for number, name in enumerate(names)}
-    skipped, parts = np.zeros(len(names), dtype=np.intp), []
-    for member in members:
-        numbers = np.array([number_of[name] for name in member.pop("names")], dtype=np.intp)
-        skipped[numbers] += member.pop("skipped")
-        parts.append(replace(Sketch(**member), series=numbers[member["series"]]))
-    rows.renumber(np.array([number_of[name] for name in table.series], dtype=np.intp))
-    return names, skipped, merge(parts)
