@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from growthcast.model.errors import UsageError
+from growthcast.model.quantities import is_quantity
 from growthcast.training.options import Column
+from growthcast.training.reading.capacities import capacity_column, capacity_sheet
 from growthcast.training.reading.cells import shown
 from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.files import Files
@@ -63,6 +65,8 @@ def open_table(
         raise UsageError(f"--decimal is . or , but was given {decimal!r}.")
     if table is not None and table < 1:
         raise UsageError(f"--table counts from 1, but was given {table}.")
+    if weight is not None and error is not None:
+        raise UsageError("--weight and --error both say how much a row counts. Give one of them.")
     files = Files(source, sheet, table, [*_several(time), *_several(value), *_several(features)])
     first: Sheet = files.first
 
@@ -71,15 +75,20 @@ def open_table(
 
     pooled = [*map(folded, _several(by))] == ["none"] and "none" not in map(folded, files.names)
     times, values, inputs, keys = map(find, (time, value, features, None if pooled else by))
+    weights, errors = find(weight), find(error)
+    column = capacity_column(capacity, first.names)
+    beside = [*weights, *errors, *filter(None, [column])]
+    if column is None and capacity is not None and not is_quantity(capacity):
+        capacity = capacity_sheet(capacity, first.names)
     wanted = Where({find(column)[0]: cell for column, cell in (where or {}).items()})
-    for name, roles in Counter([*times, *values, *inputs, *keys]).items():
+    for name, roles in Counter([*times, *values, *inputs, *keys, *beside]).items():
         if roles > 1:
             raise UsageError(f"A column can have one role, but {shown(name)} is given two.")
-    if files.file_column in (*times, *values, *inputs):
+    if files.file_column in (*times, *values, *inputs, *beside):
         raise UsageError("The column 'file' holds names, so it can only go with --by or --where.")
 
     def free(*others: str | None) -> list[str]:
-        taken = {*times, *values, *inputs, *keys, *others}
+        taken = {*times, *values, *inputs, *keys, *beside, *others}
         return [name for name in first.names if name not in taken]
 
     timeless, wide = bool(inputs) and not times, isinstance(first, WideSheet)
@@ -118,6 +127,10 @@ def open_table(
         time_range(since, until, read_times if isinstance(read_times, DateReader) else None),
         range(len(files))[share],
         notes,
+        next(iter(weights), None),
+        next(iter(errors), None),
+        column,
+        None if column else capacity,
     )
 
 

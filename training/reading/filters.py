@@ -14,7 +14,7 @@ from growthcast.model.errors import UsageError
 from growthcast.model.times import period
 from growthcast.training.reading.cells import as_names, as_text, from_values, shown
 from growthcast.training.reading.dates import DateReader
-from growthcast.training.reading.formats.sheet import Batch, length
+from growthcast.training.reading.formats.sheet import Batch, Sheet, length
 from growthcast.training.reading.names import folded, listed, nearest
 from growthcast.training.reading.numbers import is_plain
 from growthcast.training.reading.series import group
@@ -24,7 +24,7 @@ class Where:
     """Keeps the rows that hold the given value, or one of a list, in each of the given columns."""
 
     def __init__(self, wanted: Mapping[str, Any]) -> None:
-        self.columns = list(wanted)
+        self.columns, self._given = list(wanted), wanted
         self._wanted: dict[str, set[object]] = {}
         self._seen: dict[str, dict[str, None]] = {name: {} for name in wanted}
         self._unmatched = dict(wanted)
@@ -44,6 +44,10 @@ class Where:
             elif len(self._seen[name]) < 1000:
                 self._seen[name] |= dict.fromkeys(cells[:1000])
         return keep
+
+    def within(self, sheet: Sheet) -> "Where":
+        """The conditions on the columns that another table has too."""
+        return Where({name: given for name, given in self._given.items() if name in sheet})
 
     def fixes(self, name: str) -> bool:
         return len(self._wanted.get(name, ())) == 1

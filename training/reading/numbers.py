@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from growthcast.model.arrays import Floats
+from growthcast.model.quantities import BYTES, CURRENCY, DU_SIZES, MULTIPLES, without_currency
 from growthcast.training.reading.cells import (
     DIGITS,
     EMPTY,
@@ -27,7 +28,6 @@ _LONGEST = 400
 _GAPS = " \u2009\u202f'\u2019"
 _MINUS = "-\u2212\u2013"
 _ROUGHLY = r"(?:[~≈<]|ca\.?|cca\.?|c\.|approx\.?|about) ?"
-_CURRENCY = r"(?:[A-Z]{2}|[ACERS])?[$€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR"
 _UNIT = r"[A-Za-zµμ°%‰$€£¥₹₩₽₺₪₫฿][A-Za-zµμłč/$€£.]{0,11}"
 _REWRITES = (
     # A unit in brackets is no footnote.
@@ -38,15 +38,6 @@ _REWRITES = (
 _COMPILED_REWRITES = [(re.compile(pattern), new) for pattern, new in _REWRITES]
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
-_POWERS = ("", "k K thousand", "M mn million Mio Mil", "B bn billion Mrd Bil", "T tn trillion")
-_MULTIPLES = {w: 1e3**power for power, words in enumerate(_POWERS) for w in words.split(" ")}
-_BYTES = {"B": 1.0, "bytes": 1.0, "kB": 1e3} | {
-    letter + ending: base**power
-    for power, letter in enumerate("KMGTPE", 1)
-    for ending, base in (("B", 1e3), ("iB", 1024.0), ("i", 1024.0))
-}
-_DU_SIZES = {letter: 1024.0**power for power, letter in enumerate("BKMGTP")}
-
 
 def _pattern(decimal: str) -> str:
     point, group = re.escape(decimal), f"[{_GAPS}{',' if decimal == '.' else '.'}]"
@@ -54,7 +45,7 @@ def _pattern(decimal: str) -> str:
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})*|{lakhs}){group}[0-9]{{3}}"
     digits = rf"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
     return (
-        rf"^(?P<roughly>{_ROUGHLY})?(?P<sign>[{_MINUS}+])?(?:(?P<currency>{_CURRENCY}) ?)?"
+        rf"^(?P<roughly>{_ROUGHLY})?(?P<sign>[{_MINUS}+])?(?:(?P<currency>{CURRENCY}) ?)?"
         rf"(?P<inner_sign>[{_MINUS}])?(?P<digits>{digits})(?: ?(?P<unit>{_UNIT}))?$"
     )
 
@@ -76,28 +67,24 @@ def _match(cell: str, decimal: str) -> re.Match[str] | None:
     return _COMPILED[decimal].match(cell)
 
 
-def _without_currency(unit: str) -> str:
-    return re.sub(f"^(?:{_CURRENCY})|(?:{_CURRENCY})$", "", unit)
-
-
 def unit_of(cell: str) -> str | None:
     """The unit after a number, "" if it has at most a currency and a multiple, or else None."""
     if _PLAIN(cell):
         return ""
     if match := _match(cell, ".") or _match(cell, ","):
         unit = match["unit"] or ""
-        return "" if _without_currency(unit) in _MULTIPLES else unit
+        return "" if without_currency(unit) in MULTIPLES else unit
     return None
 
 
 def _scales(written: Counter[str]) -> tuple[str, dict[str, float]]:
     """The unit to read a column in, and what each unit that it may hold is worth in that one."""
-    currency = next((m[0] for unit in written if (m := re.search(_CURRENCY, unit))), "")
-    units = Counter(map(_without_currency, written.elements()))
+    currency = next((m[0] for unit in written if (m := re.search(CURRENCY, unit))), "")
+    units = Counter(map(without_currency, written.elements()))
     commonest = max(units, key=units.__getitem__, default="")
     # Alone, m is metres or thousandths.
-    multiples = _MULTIPLES | ({"m": 1e6} if currency or {"k", "bn"} & {*units} else {})
-    families = [multiples] if currency else [_BYTES, multiples, _DU_SIZES]
+    multiples = MULTIPLES | ({"m": 1e6} if currency or {"k", "bn"} & {*units} else {})
+    families = [multiples] if currency else [BYTES, multiples, DU_SIZES]
     families = [family for family in families if commonest in family] or [{commonest: 1.0}]
     family = max(families, key=lambda family: len(family.keys() & units))
     present = [unit for unit in units if unit in family] or [""]
@@ -129,7 +116,7 @@ class NumberReader:
 
     decimal: str = "."
     unit: str = ""
-    scales: dict[str, float] = field(default_factory=lambda: _MULTIPLES)
+    scales: dict[str, float] = field(default_factory=lambda: MULTIPLES)
     plain: bool = True
     """Whether the cells so far are as a program would write them."""
     boolean: bool = False

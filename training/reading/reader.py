@@ -5,18 +5,22 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
+from growthcast.model.quantities import read_quantity
+from growthcast.training.reading.capacities import Latest, Listed
 from growthcast.training.reading.cells import Cells, as_names, shown
 from growthcast.training.reading.dates import DateReader, date_fields
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.filters import Where
 from growthcast.training.reading.formats.sheet import Batch, Sheet, length
 from growthcast.training.reading.guessing.calendars import TimeReader
-from growthcast.training.reading.guessing.conventions import number_reader
+from growthcast.training.reading.guessing.conventions import factor_to, number_reader
+from growthcast.training.reading.names import listed
 from growthcast.training.reading.numbers import NumberReader, unit_of
 from growthcast.training.reading.series import BLANK, SeriesCoder
 from growthcast.training.summary.parallel import in_parallel
@@ -52,7 +56,9 @@ class Reader:
     notes: list[str] = field(default_factory=list)
     weight: str | None = None
     error: str | None = None
-    capacities: Floats | None = None
+    capacity_column: str | None = None
+    capacity: Sheet | str | float | None = None
+    """A table of capacities, or one for all."""
 
     def __post_init__(self) -> None:
         several = len(self.values) > 1
@@ -70,6 +76,12 @@ class Reader:
         units = {self._units[name] for name in self.values}
         self.unit = units.pop() if len(units) == 1 else ""
         self._take_notes(self.files.first, self._first_readers)
+        self._latest = Latest()
+        self._listed: Listed | float | None = None
+        if isinstance(self.capacity, Sheet):
+            self._listed = Listed.read(self.capacity, self.by, self.unit, self.where)
+        elif self.capacity is not None:
+            self._listed = read_quantity("--capacity", self.capacity, self.unit)
 
     @property
     def series(self) -> Sequence[str]:
@@ -84,8 +96,21 @@ class Reader:
         if len(self.values) == 1:
             return keys
         if self.keys:
-            keys = np.column_stack([keys, [*map(len, self._coder.names)]])
+            keys = np.column_stack([keys, np.fromiter(map(len, self._coder.names), np.intp)])
         return np.repeat(keys, len(self.values), axis=0)
+
+    @property
+    def capacities(self) -> Floats | None:
+        count = len(self.series)
+        if self.capacity_column:
+            return self._latest.of(count).T
+        if self._listed is None:
+            return None
+        if isinstance(self._listed, Listed):
+            found = self._listed.of(self.series, self.joints)
+        else:
+            found = np.full(count, self._listed)
+        return np.column_stack([found * 0, found])
 
     def locate(self, row: int) -> str:
         number = bisect_right(self._starts, row) - 1
@@ -111,6 +136,7 @@ class Reader:
         self.progress = 1.0
         if start and len(self.share) == len(self.files):
             self.where.check_matched()
+            self._check_capacities()
         if isinstance(self.times, DateReader) and len(self.times.frequencies) > 1:
             self.notes.append(
                 f"{shown(self.time)} mixes {' and '.join(sorted(self.times.frequencies))}. Each "
@@ -118,6 +144,18 @@ class Reader:
             )
         if self.keys and self._coder.blank >= 0:
             self.notes.append(f"Rows that name no series are skipped, under {BLANK}.")
+
+    def _check_capacities(self) -> None:
+        if (capacities := self.capacities) is None:
+            return
+        lacking = [*compress(self.series, np.isnan(capacities[:, 1]))]
+        if lacking and len(lacking) == len(capacities) and isinstance(self._listed, Listed):
+            raise DataError(
+                f"No series has a capacity in {self._listed.label}, which names "
+                f"{listed([*self._listed.known][:3])}. The series include {listed(lacking[:3])}."
+            )
+        if lacking:
+            self.notes.append(f"No capacity is given{f' for {listed(lacking)}' * bool(self.by)}.")
 
     def _take_notes(self, sheet: Sheet, readers: Readers) -> None:
         """Keeps one example of each kind, however many files and blocks give one."""
@@ -137,7 +175,8 @@ class Reader:
     def _readers(self, sheet: Sheet) -> Readers:
         """Each file may write its numbers in its own way, but all take the first one's units."""
         readers: Readers = {}
-        for name in filter(None, (self.time, *self.features, *self.values)):
+        beside = (self.weight, self.error, self.capacity_column)
+        for name in filter(None, (self.time, *self.features, *self.values, *beside)):
             if name == self.time and self.times:
                 readers[name] = self.times
                 continue
@@ -153,6 +192,21 @@ class Reader:
                     "earlier file. Write every file in one unit."
                 )
         return readers
+
+    def _in_unit(self, name: str, numbers: dict[str, Floats]) -> Floats:
+        return numbers[name] * factor_to(self.unit, self._units[name], name)
+
+    def _weights(self, name: str, numbers: dict[str, Floats], row: Ints | range) -> Floats:
+        """NaN for a row that does not count."""
+        with np.errstate(all="ignore"):
+            weights = self._in_unit(name, numbers) ** -2 if self.error else numbers[name]
+        for at in np.flatnonzero((numbers[name] < 0) | np.isinf(weights))[:1]:
+            raise DataError(
+                f"{shown(name)} must be {'above zero' if self.error else 'zero or more'}, but "
+                f"{self.locate(int(row[at]))} holds {numbers[name][at]:g}. "
+                "Correct that cell, or empty it to leave the row out."
+            )
+        return np.where(weights > 0, weights, np.nan)
 
     def _chunk(self, batch: Batch, rows: range, readers: Readers) -> Chunk | None:
         row: Ints | range = rows
@@ -176,6 +230,8 @@ class Reader:
             for at in np.flatnonzero(np.isinf(numbers[name]))[:1]:
                 raise self._unreadable(name, batch[name][at : at + 1], row[at], readers[name])
         inputs = [numbers[name] for name in filter(None, (self.time, *self.features))]
+        if weighing := self.weight or self.error:
+            inputs.append(self._weights(weighing, numbers, row))
         value, width = numbers[self.values[0]], len(self.values)
         if width > 1:
             value = np.stack([numbers[name] for name in self.values], axis=1).ravel()
@@ -186,7 +242,13 @@ class Reader:
                 np.arange(row.start, row.stop) if isinstance(row, range) else row, width
             )
 
-        gaps = [np.isnan(column) for column in (*inputs, value)] if gappy else []
+        if self.capacity_column:
+            self._latest.add(
+                np.zeros(len(value), np.intp) if series is None else series,
+                inputs[0] if self.time else np.zeros(len(value)),
+                np.repeat(self._in_unit(self.capacity_column, numbers), width),
+            )
+        gaps = [np.isnan(column) for column in (*inputs, value)] if gappy or weighing else []
         if self.keys and series is not None:
             self.skipped = np.pad(self.skipped, (0, len(self._coder) * width - len(self.skipped)))
             if self._coder.blank >= 0:
@@ -198,7 +260,8 @@ class Reader:
             inputs, value = [column[~empty] for column in inputs], value[~empty]
             series = None if series is None else series[~empty]
         times = None if self.time is None else inputs.pop(0)
-        return Chunk(times, tuple(inputs), value, series, row)
+        weight = inputs.pop() if weighing else None
+        return Chunk(times, tuple(inputs), value, series, row, weight)
 
     def _unreadable(self, name: str, cells: Cells, row: int, reader: TimeReader) -> DataError:
         cell = as_names(cells)[0].as_py()

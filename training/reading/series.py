@@ -51,7 +51,7 @@ class SeriesCoder:
         if len(self._by) == 1:
             return np.zeros((len(self), 0), np.intp)
         lengths = pc.utf8_length(pc.split_pattern(self._known, _JOINT).flatten()).to_numpy()
-        return np.cumsum(lengths.reshape(len(self), -1) + 1, axis=1, dtype=np.intp)[:, :-1] - 1
+        return np.cumsum(lengths.reshape(-1, len(self._by)) + 1, 1, np.intp)[:, :-1] - 1
 
     def __call__(self, columns: Sequence[Cells]) -> Ints:
         starts = _run_starts(columns)

@@ -7,6 +7,7 @@ from itertools import chain
 import pyarrow.compute as pc
 
 from growthcast.model.errors import DataError
+from growthcast.model.quantities import worth
 from growthcast.training.reading.cells import as_names, is_numeric, shown
 from growthcast.training.reading.formats.sheet import Sheet
 from growthcast.training.reading.numbers import NumberReader, decimal_marks
@@ -18,6 +19,15 @@ def number_reader(sheet: Sheet, name: str, decimal: str | None) -> NumberReader:
     if is_numeric(sheet.head(name)):
         return NumberReader(decimal or ".")
     return NumberReader.like(sheet.sample(name), decimal or _decimal_mark(sheet, name))
+
+
+def factor_to(unit: str, written: str, name: str) -> float:
+    """What turns the numbers of a column beside the values into the values' `unit`."""
+    if (factor := worth(written, unit)) is None and unit:
+        raise DataError(
+            f"The values are in {unit}, but {shown(name)} is in {written}. Use one unit."
+        )
+    return factor or 1.0
 
 
 def _decimal_mark(sheet: Sheet, name: str) -> str:
