@@ -17,7 +17,7 @@ DU_SIZES = {letter: 1024.0**power for power, letter in enumerate("BKMGTP")}
 
 _QUANTITY = re.compile(
     rf"(?P<currency>{CURRENCY})? ?(?P<number>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r" ?(?P<unit>[^\s0-9.,()\[\]{}]{0,12})"
+    rf" ?(?P<unit>[A-Za-zµμ°%]{{0,10}}(?:{CURRENCY})?)"
 ).fullmatch
 _TYPED_BYTES = {unit.lower(): unit for unit in BYTES if len(unit) > 1}
 

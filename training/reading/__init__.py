@@ -1,23 +1,24 @@
 """Turns files and DataFrames into a `Table`. Nothing here imports TensorFlow.
 
 formats/    opens each format as a `Sheet` of cells
+prometheus/ makes one of a server's answer to a query
 guessing/   chooses the columns, the series and how they are written
 reader.py   streams the rows through the filters, numbers.py and dates.py
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from growthcast.model.errors import UsageError
 from growthcast.model.quantities import is_quantity
 from growthcast.training.options import Column
-from growthcast.training.reading.capacities import capacity_column, capacity_sheet
+from growthcast.training.reading.capacities import capacity_column, capacity_sheet, is_file
 from growthcast.training.reading.cells import shown
-from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.files import Files
-from growthcast.training.reading.filters import Where, time_range
+from growthcast.training.reading.filters import Where
 from growthcast.training.reading.formats.sheet import Sheet
 from growthcast.training.reading.guessing.calendars import time_reader
 from growthcast.training.reading.guessing.columns import choose, say_choice
@@ -27,6 +28,9 @@ from growthcast.training.reading.limits import MAX_FEATURES
 from growthcast.training.reading.names import find_column, folded, listed
 from growthcast.training.reading.reader import Reader
 from growthcast.training.table import Table
+
+if TYPE_CHECKING:
+    from growthcast.training.reading.prometheus.history import History
 
 BUNDLED = Path(__file__).parents[1] / "data" / "processors.csv"
 
@@ -53,7 +57,7 @@ def open_table(
     decimal: str | None = None,
     share: slice = slice(None),
 ) -> Table:
-    """Opens a path, several paths, "-" for standard input, or a DataFrame.
+    """Opens a path, several paths, "-" for standard input, a DataFrame or a server's URL.
 
     `share` picks the files whose rows are read. The choices are made on all of them, so workers
     with different shares agree on the columns, the series and the order of day and month.
@@ -67,6 +71,9 @@ def open_table(
         raise UsageError(f"--table counts from 1, but was given {table}.")
     if weight is not None and error is not None:
         raise UsageError("--weight and --error both say how much a row counts. Give one of them.")
+    if history := _history(source, query, step, since, until, capacity):
+        source, since, until, capacity = history, None, None, history.capacity or capacity
+        time, value = time or history.time, value or history.value
     files = Files(source, sheet, table, [*_several(time), *_several(value), *_several(features)])
     first: Sheet = files.first
 
@@ -108,9 +115,11 @@ def open_table(
 
     read_times = time_reader(files, time_name, date_format, decimal, dated) if time_name else None
     notes = []
-    if time_name and not _several(by):
+    if history and not pooled:
+        keys = history.keys(keys, wanted)
+    elif time_name and not _several(by):
         keys = find_series(files, time_name, read_times, likely, free(time_name), wanted, wide=wide)
-    if keys and not _several(by):
+    if keys and not (history or _several(by)):
         notes.append(f"Fitting a series for each {listed(keys)}. --by none fits them as one.")
     values = [name for name in likely if name not in keys]
     if guessed:
@@ -124,7 +133,8 @@ def open_table(
         read_times,
         decimal,
         wanted,
-        time_range(since, until, read_times if isinstance(read_times, DateReader) else None),
+        since,
+        until,
         range(len(files))[share],
         notes,
         next(iter(weights), None),
@@ -132,6 +142,25 @@ def open_table(
         column,
         None if column else capacity,
     )
+
+
+def _history(
+    source: Any, query: str | None, step: Any, since: Any, until: Any, capacity: Any
+) -> "History | None":
+    """None unless the source is a server. No message shows it, as it may hold a password."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    urls = [each for each in sources if isinstance(each, str) and re.match("(?i)https?://", each)]
+    if not urls and query is None and step is None:
+        return None
+    if not (query and len(urls) == len(sources) == 1):
+        raise UsageError(
+            "Reading from Prometheus takes one URL, such as http://localhost:9090, and --query. "
+            "To read a file on the web, download it first."
+        )
+    from growthcast.training.reading.prometheus.history import History
+
+    promql = isinstance(capacity, str) and not (is_quantity(capacity) or is_file(capacity))
+    return History(urls[0], query, step, since, until, capacity if promql else None)
 
 
 def _several(columns: Column | Sequence[Column] | None) -> list[Column]:

@@ -29,6 +29,10 @@ def capacity_column(given: Any, names: Sequence[str]) -> str | None:
     return given if given in matches else next(iter(matches), None)
 
 
+def is_file(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) and os.access(Path(given).expanduser(), os.F_OK)
+
+
 def capacity_sheet(given: Any, names: Sequence[str]) -> Sheet:
     """The table that `given` is, or is the path of. `names` are the columns that it is not."""
     if isinstance(given, Mapping) or getattr(given, "ndim", 0) == 1:
@@ -44,7 +48,7 @@ def capacity_sheet(given: Any, names: Sequence[str]) -> Sheet:
         return read_frame(given.to_frame("capacity"))
     if hasattr(given, "iloc"):
         return capacity_sheet(given.iloc[:, 0], names) if given.shape[1] == 1 else read_frame(given)
-    if isinstance(given, str | os.PathLike) and os.access(Path(given).expanduser(), os.F_OK):
+    if is_file(given):
         return read_file(given, None, None)
     raise UsageError(
         f"--capacity takes a column, a file or a number, but {shown(given)} is none of them."

@@ -27,7 +27,7 @@ class Files:
         self, source: Any, sheet: str | None, table: int | None, named: Collection[str | int]
     ) -> None:
         """`named` are the columns that were asked for as time, value or features."""
-        single = _is_path(source) or hasattr(source, "iloc")
+        single = _is_path(source) or hasattr(source, "iloc") or isinstance(source, Sheet)
         several = isinstance(source, Sequence | Iterator)
         self._sources = [source] if single else list(source) if several else []
         if not self._sources or not (single or all(map(_is_path, self._sources))):
@@ -106,6 +106,8 @@ class Files:
         return os.path.commonpath([Path(path).absolute().parent for path in self._sources])
 
     def _read(self, source: Any) -> Sheet:
+        if isinstance(source, Sheet):
+            return source
         if _is_path(source):
             sheet = read_file(source, self._sheet_name, self._table)
         else:

@@ -1,8 +1,8 @@
 """--where, --since and --until."""
 
 import math
-from collections.abc import Mapping
-from datetime import date
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from growthcast.model.arrays import Bools
+from growthcast.model.durations import is_duration, read_duration
 from growthcast.model.errors import UsageError
 from growthcast.model.times import period
 from growthcast.training.reading.cells import as_names, as_text, from_values, shown
@@ -74,10 +75,19 @@ def _key(cell: str) -> object:
     return folded(cell) if cell.lower() in ("true", "false") else cell
 
 
-def time_range(since: Any, until: Any, dates: DateReader | None) -> tuple[float, float]:
-    """Both ends are included, and so is the whole of a year, month or day that names one."""
-    low = -math.inf if since is None else _bound("--since", since, dates)[0]
+def time_range(
+    since: Any, until: Any, dates: DateReader | None, last: Callable[[], float]
+) -> tuple[float, float]:
+    """Both ends are included, and so is the whole of a year, month or day that names one.
+
+    A length of time counts back from `until`, or else from the `last` time.
+    """
     high = math.inf if until is None else _bound("--until", until, dates)[1]
+    since = f"{since.total_seconds()}s" if isinstance(since, timedelta) else since
+    if dates and is_duration(since):
+        length = read_duration("--since", since, dated=True)
+        return (last() if until is None else high) - length, high
+    low = -math.inf if since is None else _bound("--since", since, dates)[0]
     if low > high:
         raise UsageError(f"--since {since} is later than --until {until}.")
     return low, high
@@ -96,5 +106,6 @@ def _bound(option: str, given: Any, dates: DateReader | None) -> tuple[float, fl
         return moment, moment
     raise UsageError(
         f"The time here is a date, but {option} is {shown(text)}. "
-        "Write it as 2020, 2020-06, 2020-06-15 or 2020-06-15T12:00:00+02:00."
+        "Write it as 2020, 2020-06, 2020-06-15 or 2020-06-15T12:00:00+02:00"
+        + (", or as a length such as 60d." if option == "--since" else ".")
     )

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from growthcast.training.reading.capacities import Latest, Listed
 from growthcast.training.reading.cells import Cells, as_names, shown
 from growthcast.training.reading.dates import DateReader, date_fields
 from growthcast.training.reading.files import Files
-from growthcast.training.reading.filters import Where
+from growthcast.training.reading.filters import Where, time_range
 from growthcast.training.reading.formats.sheet import Batch, Sheet, length
 from growthcast.training.reading.guessing.calendars import TimeReader
 from growthcast.training.reading.guessing.conventions import factor_to, number_reader
@@ -50,7 +51,8 @@ class Reader:
     """None if the time is a plain number."""
     decimal: str | None
     where: Where
-    time_range: tuple[float, float]
+    since: Any
+    until: Any
     share: range
     """The files to read."""
     notes: list[str] = field(default_factory=list)
@@ -76,6 +78,8 @@ class Reader:
         units = {self._units[name] for name in self.values}
         self.unit = units.pop() if len(units) == 1 else ""
         self._take_notes(self.files.first, self._first_readers)
+        dates = self.times if isinstance(self.times, DateReader) else None
+        self._time_range = time_range(self.since, self.until, dates, self._last_time)
         self._latest = Latest()
         self._listed: Listed | float | None = None
         if isinstance(self.capacity, Sheet):
@@ -145,6 +149,17 @@ class Reader:
         if self.keys and self._coder.blank >= 0:
             self.notes.append(f"Rows that name no series are skipped, under {BLANK}.")
 
+    def _last_time(self) -> float:
+        """Of the rows that have a value, in every file, so that all workers agree."""
+        last, names = -math.inf, [str(self.time), *self.values]
+        for sheet in map(self.files.__getitem__, range(len(self.files))):
+            readers = self._readers(sheet)
+            for batch in self.files.batches(sheet, {*names, *self.where.columns}):
+                batch = self.where.apply(batch)
+                time, *values = (readers[name](batch[name]) for name in names)
+                last = time[np.isfinite(time) & ~np.isnan(values).all(axis=0)].max(initial=last)
+        return last
+
     def _check_capacities(self) -> None:
         if (capacities := self.capacities) is None:
             return
@@ -213,7 +228,7 @@ class Reader:
         if self.where.columns:
             batch, row = _only(self.where(batch), batch, row)
         numbers = {name: read(batch[name]) for name, read in readers.items()}
-        low, high = self.time_range
+        low, high = self._time_range
         if self.time is not None and (low > -math.inf or high < math.inf):
             time = numbers[self.time]
             keep = ~np.isfinite(time) | ((time >= low) & (time <= high))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from growthcast.model.errors import DataError
+from growthcast.model.errors import DataError, UsageError
 from growthcast.model.times import period
 from growthcast.training.reading.dates import DateReader
 
@@ -236,3 +236,29 @@ def test_dates_of_varying_precision_are_all_kept_with_a_note(read):
     result = read(table("2018", "2019-06", "2020-03-15", "2020-07-01"))
     assert result.values == [1, 2, 3, 4]
     assert "mixes days and months and years" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("options", "days"),
+    [
+        ({"since": "2d"}, [7, 8, 9]),
+        ({"since": timedelta(hours=36)}, [8, 9]),
+        ({"since": "2d", "until": "2024-03-05"}, [4, 5]),
+        ({"since": "1d", "where": {"disk": "old"}}, [2, 3]),
+    ],
+)
+def test_since_counts_back_from_the_last_reading_or_from_until(read, saved, options, days):
+    old = "date,disk,used\n2024-03-01,old,broken\n2024-03-02,old,2\n2024-03-03,old,3\n"
+    new = "".join(f"2024-03-0{day},new,{day}\n" for day in range(4, 10)) + "2024-03-30,new,\n"
+    paths = [saved(old, "old.csv"), saved("date,disk,used\n" + new, "new.csv")]
+    assert read(paths, by="disk", **options).values == days
+
+
+def test_workers_count_back_from_the_same_time(read, saved):
+    paths = [saved(f"date,y\n2024-0{m}-01,1\n2024-0{m}-28,2\n", f"{m}.csv") for m in (1, 2)]
+    assert read(paths, since="6w", share=slice(0, 1)).values == [2]
+
+
+def test_a_length_of_time_needs_dates(read):
+    with pytest.raises(UsageError, match="is a number, so --since cannot be '60d'"):
+        read("t,y\n1,2\n2,3\n", since="60d")
