@@ -37,6 +37,8 @@ _REWRITES = (
 )
 _COMPILED_REWRITES = [(re.compile(pattern), new) for pattern, new in _REWRITES]
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# With no other multiple beside it, B may be bytes or a flag, and T tonnes.
+_SURE_MULTIPLES = {word: worth for word, worth in MULTIPLES.items() if word not in ("B", "T")}
 
 
 def _pattern(decimal: str) -> str:
@@ -84,6 +86,8 @@ def _scales(written: Counter[str]) -> tuple[str, dict[str, float]]:
     commonest = max(units, key=units.__getitem__, default="")
     # Alone, m is metres or thousandths.
     multiples = MULTIPLES | ({"m": 1e6} if currency or {"k", "bn"} & {*units} else {})
+    if not currency and {*units} - {""} in (set(), {"B"}, {"T"}):
+        multiples = _SURE_MULTIPLES
     families = [multiples] if currency else [BYTES, multiples, DU_SIZES]
     families = [family for family in families if commonest in family] or [{commonest: 1.0}]
     family = max(families, key=lambda family: len(family.keys() & units))
@@ -116,7 +120,7 @@ class NumberReader:
 
     decimal: str = "."
     unit: str = ""
-    scales: dict[str, float] = field(default_factory=lambda: MULTIPLES)
+    scales: dict[str, float] = field(default_factory=lambda: _SURE_MULTIPLES)
     plain: bool = True
     """Whether the cells so far are as a program would write them."""
     boolean: bool = False

@@ -147,7 +147,7 @@ class Reader:
                 "row stands for its first day, and all are fitted together."
             )
         if self.keys and self._coder.blank >= 0:
-            self.notes.append(f"Rows that name no series are skipped, under {BLANK}.")
+            self.notes.append(f"Rows that name no series make one of their own, {BLANK}.")
 
     def _last_time(self) -> float:
         """Of the rows that have a value, in every file, so that all workers agree."""
@@ -266,8 +266,6 @@ class Reader:
         gaps = [np.isnan(column) for column in (*inputs, value)] if gappy or weighing else []
         if self.keys and series is not None:
             self.skipped = np.pad(self.skipped, (0, len(self._coder) * width - len(self.skipped)))
-            if self._coder.blank >= 0:
-                gaps.append(series // width == self._coder.blank)
         if gaps and (empty := np.logical_or.reduce(gaps)).any():
             owners = np.zeros(empty.sum(), np.intp) if series is None else series[empty]
             self.skipped += np.bincount(owners, minlength=len(self.skipped))
@@ -298,7 +296,7 @@ class Reader:
             elif unit_of(cell) == "" and ("," in cell or reader.decimal == ","):
                 rule += f" with {reader.decimal!r} as the decimal mark"
                 advice = "Correct that cell, or name the mark with --decimal"
-            elif unit_of(cell):
+            elif unit_of(cell) or (unit_of(cell) == "" and cell[-1].isalpha()):
                 advice = "Write the whole column in one unit"
             if len(self.values) > 1 and name in self.values:
                 advice += ", or choose the columns with --value"

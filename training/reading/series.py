@@ -14,7 +14,7 @@ from growthcast.training.reading.limits import MAX_SERIES
 from growthcast.training.reading.names import listed
 
 BLANK = "(blank)"
-"""The series under which rows with no name are counted as skipped."""
+"""The series of the rows with no name."""
 
 # Joins the parts of a name until the end, so that "a/b" + "c" and "a" + "b/c" stay apart.
 _JOINT = "\x1f"

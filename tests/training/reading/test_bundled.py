@@ -12,6 +12,7 @@ def test_the_bundled_table_is_one_series_of_distinct_processors(read):
     assert chips["name"].is_unique
     assert (chips["year"].min(), chips["year"].max()) == (1971, 2024)
     assert read(BUNDLED).rows == [("", *row) for row in chips[["year", "transistors"]].to_numpy()]
+    assert "--by" not in read(BUNDLED).notes
 
 
 def words(name):

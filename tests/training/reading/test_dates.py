@@ -124,6 +124,19 @@ def test_numeric_time_keeps_its_unit(read, times):
 
 
 @pytest.mark.parametrize(
+    ("name", "first", "dated"),
+    [
+        *((name, 200001, False) for name in ("t", "time", "when")),
+        ("step", 201901, False),
+        ("month", 200001, True),
+        ("t", 201901, True),
+    ],
+)
+def test_a_counter_is_no_run_of_months(read, name, first, dated):
+    assert read(table(*range(first, first + 12), name=name)).table.dated == dated
+
+
+@pytest.mark.parametrize(
     ("cells", "message"),
     [
         (["01/02/2020", "01/03/2020"], "'when' holds '01/02/2020' in row 1 .* '%d/%m/%Y' or"),

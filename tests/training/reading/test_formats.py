@@ -110,10 +110,10 @@ def test_missing_cells_of_a_frame_are_counted_for_their_series(read):
     frame = DATED.copy()
     frame.loc[0, "used"], frame.loc[3, "day"], frame.loc[4, "disk"] = np.nan, pd.NaT, None
     result = read(frame, by="disk")
-    assert result.rows == [ROWS[1], ROWS[2], ROWS[5]]
+    assert result.rows == [ROWS[1], ROWS[2], ("(blank)", *ROWS[4][1:]), ROWS[5]]
     assert (result.table.series, result.table.skipped.tolist()) == (
         ["a", "b", "(blank)"],
-        [1, 1, 1],
+        [1, 1, 0],
     )
 
 

@@ -74,6 +74,7 @@ def column(*cells):
         (["900 [k]", "1.5 [M]"], [9e5, 1.5e6], ""),
         (["512Mi", "2Gi"], [512, 2048], "Mi"),
         (["512M", "900G", "1.5T"], [512, 900 * 1024, 1.5 * 2**20], "M"),
+        (["900B", "1.5T"], [9e11, 1.5e12], ""),
         (["400k", "500k"], [400, 500], "k"),
         (["($1,200.50)", "$ (300)", "(1.5k)", "$5"], [-1200.5, -300, -1500, 5], "$"),
         (["(5%)", "3%"], [-5, 3], "%"),
@@ -86,11 +87,20 @@ def test_multiples_brackets_and_bounds(read, cells, values, unit):
 
 
 @pytest.mark.parametrize(
-    "cells", [["900 [MW]", "950 [MW]", "1 [GW]"], ["5", "6", "7 GB"], ["5", "6", "700m"]]
+    "cells",
+    [
+        ["900 [MW]", "950 [MW]", "1 [GW]"],
+        *(["5", "6", odd] for odd in ("7 GB", "700m", "12 B", "12B", "12 T")),
+    ],
 )
 def test_units_that_cannot_be_converted_are_refused(read, cells):
     with pytest.raises(DataError, match=r"row 3 .* Write the whole column in one unit"):
         read(column(*cells))
+
+
+def test_a_lone_b_far_down_is_no_billion(read, small_blocks):
+    with pytest.raises(DataError, match=r"row 2001 .* holds '12 B'"):
+        read(column(*["11"] * 2000, "12 B"))
 
 
 def test_a_larger_unit_far_down_is_converted(read, small_blocks):

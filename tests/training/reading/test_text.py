@@ -95,6 +95,13 @@ def test_names_come_through_unchanged(read, encoding, name):
     assert read(f"key,year,n\n{text}".encode(encoding), by="key").table.series == [name, "b"]
 
 
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("unit", ["µg", "µm", "£"])
+def test_a_sign_on_every_row_is_western(read, unit, rows):
+    text = "t,y\n" + "".join(f"{t},{t + 1} {unit}\n" for t in range(rows))
+    assert read(text.encode("cp1252")).table.unit == unit
+
+
 @pytest.mark.parametrize(
     ("name", "encoding"), [("Москва", "cp1251"), ("東京のデータ", "cp932"), ("서울특별시", "cp949")]
 )

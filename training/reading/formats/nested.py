@@ -17,7 +17,6 @@ from growthcast.training.reading.formats.layout import is_datum
 from growthcast.training.reading.formats.sheet import check_size
 from growthcast.training.reading.limits import MAX_JSON_DEPTH, MAX_JSON_KEY
 from growthcast.training.reading.names import folded, is_named_as_time, listed
-from growthcast.training.reading.series import BLANK
 
 Columns: TypeAlias = dict[str | int, list[Any]]
 """A column goes by its position from 1 if the rows are lists with no header."""
@@ -141,11 +140,10 @@ class Flattener:
         stacked: Columns = defaultdict(list)
         # A name or a label is what people know a series by, so it goes before its id.
         for key in sorted(examples, key=lambda key: folded(key) not in ("name", "label")):
-            # A list of points is a series even if it lacks a label that the others have.
-            absent = BLANK if isinstance(examples[key], str) else None
             for labels, part in parts:
-                cell = absent if labels.get(key) in (None, "") else labels[key]
-                stacked[f"outer.{key}" if key in inner else key] += [cell] * _length(part)
+                stacked[f"outer.{key}" if key in inner else key] += [labels.get(key)] * _length(
+                    part
+                )
         for name, (_, part) in product(inner, parts):
             stacked[name] += part.get(name) or [None] * _length(part)
         return stacked

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -76,9 +77,12 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        """What a browser in Western Europe would take the text for."""
-        detector = EncodingDetector()
-        detector.feed(self.start, last=len(self.start) < _START)
+        """What a browser in Western Europe would take the words for.
+
+        It expects prose, so each word is given once: a "£" on every row is no more evidence.
+        """
+        detector, words = EncodingDetector(), dict.fromkeys(re.findall(rb"[@-\xff]+", self.start))
+        detector.feed(b" ".join(words), last=len(self.start) < _START)
         _, encoding = webencodings.decode(
             self.start[:4], detector.guess(tld=b"fr", allow_utf8=True)
         )

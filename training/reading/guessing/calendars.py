@@ -40,6 +40,7 @@ _COMPACT = re.compile(
 ).fullmatch
 _IN_WORDS = {"excel": "Excel dates", "unix": "Unix seconds", "unix-ms": "Unix milliseconds"}
 _UNIX_WORDS = {"epoch", "unix", "unixtime", "at", "times", "timestamps"}
+_COUNTER_WORDS = {"step", "iteration", "iter", "epoch", "index", "count", "counter", "cycle", "n"}
 _EXCEL_DAYS = (18_264, 54_789)  # 1950 to 2050.
 _BOOKKEEPING_DAY = re.compile("(01.01|31.03|30.06|30.09|31.12)[-/.]").match
 _MOST_DATES = 20_000
@@ -117,6 +118,9 @@ def _period_format(files: Files, name: str) -> str | None:
         return "year-week"
     # Under a calendar heading, one number past 12 is a mistyped month, which reading will name.
     months = beyond_months <= 1 if said - {"time"} else not beyond_months and len(numbers) > 2
+    # Until the year turns, a counter looks the same. Its heading or its round start betrays it.
+    if not said - {"time"} and len(years) == 1:
+        months &= not (min(years).endswith("00") or _COUNTER_WORDS & {*words_in(name)})
     return "year-month" if is_number and months else None
 
 

@@ -121,7 +121,8 @@ class _Panel:
         by = self._pruned(sorted(by, key=lambda name: -rows.repeats({*by} - {name})), self._is_key)
         # Where each row is a thing with a name, such as a chip, its maker is no series.
         if by and self._lists_things and (rows.repeats(by) > pooled / 10 or pooled < len(rows) / 4):
-            if pooled > len(rows) / 4:
+            # Unless most makers appear at most times, as the series of a panel would.
+            if 2 * (len(rows) - rows.repeats(by)) > rows.split(by).count * (len(rows) - pooled):
                 self.files.first.notes.append(
                     f"Fitting all the rows as one. {self._options(by[:1])} fits a series for each."
                 )
@@ -194,7 +195,11 @@ class _Panel:
         if not by:
             return overlaps or several
         jumps = several and parts.contrast > 10
-        return much or (self.is_attribute(by, name) and (overlaps or jumps))
+        # A namesake that starts after the first has ended may well be at the same level.
+        for_good = several and parts.switches == parts.added
+        if self.is_attribute(by, name):
+            return much or overlaps or jumps or (for_good and not rows.blank[name].any())
+        return much or (for_good and jumps)
 
     def check_filled_down(self, by: list[str], name: str) -> None:
         cells = as_names(self.files.first.head(name)[:1000]).to_pylist()
