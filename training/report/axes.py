@@ -1,33 +1,27 @@
-"""An axis: its range, where a number falls on it, and round numbers to label it with."""
+"""An axis: its range, and which of Matplotlib's locators and formatters suit it."""
+# mypy: disable-error-code="no-untyped-call"
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
+from matplotlib import dates, ticker
 from numpy.typing import ArrayLike
 
 from growthcast.model.arrays import Floats
 from growthcast.model.description import SECONDS_PER
-from growthcast.model.times import decode_times
 
-Kind: TypeAlias = Literal["linear", "log", "date", "count"]
+Kind: TypeAlias = Literal["linear", "log", "date", "count", "percent"]
 
-_MARGIN = 0.04
-_ROUNDING = 1e-12
-# Short of what float64 and the calendar can hold, so that a span or a tick never overflows.
-_EXTREMES = {"log": (-323.0, 308.0), "date": (-62_135_596_800.0, 253_402_300_799.0)}
-_LARGEST = 1e307
-# NumPy's unit, its length in seconds, and the steps that look round in it.
-_CALENDAR = (
-    ("ms", 1e-3, (1, 2, 5, 10, 20, 50, 100, 200, 500)),
-    ("s", 1.0, (1, 2, 5, 10, 15, 30)),
-    ("m", 60.0, (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)),
-    ("D", SECONDS_PER["day"], (1, 2, 4, 7, 14)),
-    ("M", SECONDS_PER["month"], (1, 2, 3, 6)),
-    ("Y", SECONDS_PER["year"], (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)),
-)
+_MARGIN, _ROUNDING = 0.04, 1e-11
+_SMALLEST = 1e-280
+_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
+_DATE_FORMATS = {
+    "formats": ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d %H:%M"],
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +32,8 @@ class Axis:
     kind: Kind
     low: float
     high: float
+    names: dict[float, str] | None = None
+    """Ticks that stand in for the round ones."""
 
     @classmethod
     def around(cls, label: str, kind: Kind, values: ArrayLike, *curves: ArrayLike) -> Self:
@@ -50,49 +46,98 @@ class Axis:
 
         size = max(abs(low), abs(high), kind == "log")
         margin = (high - low) * _MARGIN
-        if high - low <= size * _ROUNDING:
+        if high - low <= size * _ROUNDING * (kind != "date") + 1e-3 * (kind == "date"):
             margin = {"log": 0.1, "date": 1.0}.get(kind, size / 10 or 1.0)
-        least, most = _EXTREMES.get(kind, (-_LARGEST, _LARGEST))
+        least, most = _extremes(kind)
+        margin = max(margin, _SMALLEST)
         return cls(label, kind, max(low - margin, least), min(high + margin, most))
 
     @property
-    def limits(self) -> Floats:
-        """The two ends, in the data's own units."""
-        ends = np.array([self.low, self.high])
-        return 10**ends if self.kind == "log" else ends
+    def title(self) -> str:
+        return self.label + ", log scale" * (self.kind == "log")
 
-    @np.errstate(all="ignore")
+    def limits(self, beyond: float = 0) -> Floats:
+        """The two ends in the data's own units, or the points so many lengths `beyond` them."""
+        extra = (self.high - self.low) * beyond
+        ends = np.clip([self.low - extra, self.high + extra], *_extremes(self.kind))
+        return np.asarray(10**ends if self.kind == "log" else ends)
+
     def share(self, values: ArrayLike) -> Floats:
         """0 at the low end and 1 at the high end. On a log axis, zero and less are at -inf."""
-        return (_along(self.kind, values) - self.low) / (self.high - self.low)
+        with np.errstate(all="ignore"):
+            return (_along(self.kind, values) - self.low) / (self.high - self.low)
 
-    def ticks(self, most: int) -> dict[float, str]:
-        """Round values with their labels: at most `most` steps apart from end to end."""
+    def placed(self, values: Floats) -> Floats:
+        """In Matplotlib's units, which for dates are days."""
+        return values / SECONDS_PER["day"] + _epoch() if self.kind == "date" else values
+
+    def ticks(self) -> tuple[ticker.Locator, ticker.Formatter]:
+        """As many as fit side by side on a phone."""
         span = self.high - self.low
+        if self.names:
+            return ticker.FixedLocator([*self.names]), ticker.FixedFormatter([*self.names.values()])
         if self.kind == "date":
-            return _dates(self.low, self.high, span / most)
-        if self.kind != "log" or span < 1:
-            low, high = self.limits.tolist()
-            step = _round_step(max((high - low) / most, self.kind == "count"))
-            values = _multiples(low, high, step)
-        elif span * 3 <= most + 1:
-            decades = _multiples(self.low - 1, self.high, 1)
-            values = [m * 10.0**e for e in decades for m in (1, 2, 5)]
-            values = [value for value in values if 0 <= self.share(value) <= 1]
-        else:
-            step = _round_step(max(span / most, 1))
-            values = [10.0**e for e in _multiples(self.low, self.high, step)]
-        return {value: tick_label(value, values) for value in values}
+            # Round days of the month would crowd where one month meets the next.
+            in_days = 3 <= span / SECONDS_PER["day"] < 93
+            calendar = dates.AutoDateLocator("UTC", 3, 7, interval_multiples=not in_days)
+            calendar.maxticks[dates.DAILY] = 7 - in_days
+            return calendar, dates.ConciseDateFormatter(calendar, "UTC", **_DATE_FORMATS)
+        labels = _Labels(self.kind)
+        if self.kind == "log" and span >= 1:
+            if max(-self.low, self.high) > 30:  # Here a `LogLocator` may overflow.
+                powers = ticker.MaxNLocator(4, integer=True).tick_values(self.low, self.high)
+                return ticker.FixedLocator([10.0**p for p in powers if abs(p) < 308]), labels
+            return ticker.LogLocator(subs=(1, 2, 5) if span < 2.4 else (1,), numticks=7), labels
+        locator = ticker.MaxNLocator(6, steps=[1, 2, 5], integer=self.kind == "count")
+        if (
+            max(len(number_label(x, self.limits())) for x in locator.tick_values(*self.limits()))
+            > 5
+        ):
+            locator.set_params(nbins=3)
+        return locator, labels
+
+    def round_values(self) -> Floats:
+        """Where its ticks are, in the data's own units."""
+        locator, ends = self.ticks()[0], self.placed(self.limits())
+        dated = self.kind == "date"
+        ticks = np.fromiter(locator.tick_values(*(dates.num2date(ends) if dated else ends)), "f8")
+        return np.round((ticks - _epoch()) * SECONDS_PER["day"], 4) if dated else ticks
 
 
-def tick_label(value: float, among: Iterable[float]) -> str:
-    """2020, 15k or 4e18. Thousands are written out unless the axis passes 10,000, like years."""
-    if max(map(abs, among)) >= 10_000:
-        for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-            if 1 <= abs(value) / size < 1000:
-                return f"{value / size:.14g}{suffix}"
-    digits, _, exponent = f"{value:.14g}".partition("e")
-    return f"{digits}e{int(exponent)}" if exponent else digits
+class _Labels(ticker.Formatter):
+    """One notation for a whole axis: 2020, 500G or 4e21. Matplotlib's own would round close ticks
+    to the same label, and write the year 2020 as 2.02k."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        assert self.axis is not None
+        label = number_label(x, self.axis.get_view_interval(), log=self._kind == "log")
+        return label + "%" * (self._kind == "percent")
+
+
+def number_label(value: float, ends: Iterable[float], *, log: bool = False) -> str:
+    low, high = sorted(ends)
+    largest = max(-low, high)
+    # A multiple of a step is only nearly round, and the one that should be zero may not be.
+    if not np.isfinite(value) or (abs(value) < (high - low) * _ROUNDING and not log):
+        return "0"
+    digits, exponent = f"{value:.12e}".split("e")
+    if largest >= 1000.0 ** len(_PREFIXES) or (low if log else largest / 10) < 1e-4:
+        return f"{float(digits):.13g}e{int(exponent)}"
+    thousands = min(max(int(exponent) // 3, 0), len(_PREFIXES) - 1) * (largest >= 10_000)
+    return f"{value / 1000.0**thousands:.13g}{_PREFIXES[thousands]}"
+
+
+def _extremes(kind: Kind) -> tuple[float, float]:
+    """Short of what float64 and the calendar can hold, since locators look past both ends."""
+    calendar = (-62_135_000_000.0, 253_402_000_000.0)
+    return {"log": (-307.0, 307.0), "date": calendar}.get(kind, (-1e306, 1e306))
+
+
+def _epoch() -> float:
+    return float(dates.date2num(np.datetime64(0, "s")))
 
 
 @np.errstate(all="ignore")
@@ -103,31 +148,5 @@ def _along(kind: Kind, values: ArrayLike) -> Floats:
 
 def _extent(kind: Kind, values: ArrayLike) -> tuple[float, float] | None:
     places = _along(kind, values)
-    places = np.clip(places[np.isfinite(places)], *_EXTREMES.get(kind, (-_LARGEST, _LARGEST)))
+    places = np.clip(places[np.isfinite(places)], *_extremes(kind))
     return (float(places.min()), float(places.max())) if places.size else None
-
-
-def _round_step(least: float) -> float:
-    least = max(least, 1 / _LARGEST)
-    decade = 10.0 ** math.floor(math.log10(least))
-    return next(m * decade for m in (1, 2, 5, 10, 20) if m * decade >= least)
-
-
-def _multiples(low: float, high: float, step: float) -> list[float]:
-    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def _dates(low: float, high: float, least: float) -> dict[float, str]:
-    unit, step = next(
-        (u, n) for u, length, steps in _CALENDAR for n in steps if n * length >= least
-    )
-    first, last = decode_times(np.array([low, high]), dated=True).astype(f"M8[{unit}]").view(int)
-    epoch = 1970 if unit == "Y" else 0
-    counts = np.array(_multiples(first + epoch, last + epoch, step), dtype=np.int64) - epoch
-    dates = counts.view(f"M8[{unit}]")
-    seconds = dates.astype("M8[ms]").view(np.int64) / 1000
-    return {
-        second: str(date).replace("T", " ")
-        for second, date in zip(seconds.tolist(), dates, strict=True)
-        if second >= low
-    }

@@ -1,35 +1,34 @@
 """The report's charts as a Matplotlib figure, made without pyplot and so without a display."""
 
 import io
-import math
 import textwrap
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import XAxis, YAxis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import Locator, NullLocator
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
-from growthcast.model.arrays import Floats, Ints
+from growthcast.model.arrays import Ints
 from growthcast.model.asking import wording
 from growthcast.model.asking.questions import SeriesNames
 from growthcast.model.asking.ranking import clearest_first
 from growthcast.model.description import OK
 from growthcast.model.errors import UsageError
-from growthcast.model.times import decode_times
 from growthcast.training.fitted import FittedModel
 from growthcast.training.report import charts
-from growthcast.training.report.axes import Axis, Kind, tick_label
-from growthcast.training.report.charts import COLOURS, Chart
+from growthcast.training.report.checks import checks
+from growthcast.training.report.drawing import Chart, Look, draw, key, prepare
 from growthcast.training.report.plot_data import MAX_PLOTTED, gather
 
 _MAX_CHOSEN = 60
 _TITLE_LETTERS = 38  # For each column of charts.
 _PANEL_INCHES = (4.4, 3.3)
-# A "$" in a column's name is a dollar, and not the start of a formula.
-_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_WIDER_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 
 
 class NotebookFigure(Figure):
@@ -42,12 +41,13 @@ class NotebookFigure(Figure):
 
 
 def plot(fit: FittedModel, series: SeriesNames, diagnostics: bool) -> Figure:
-    plotted, description = gather(fit, _chosen(fit, series)), fit.description
+    chosen, description = _chosen(fit, series), fit.description
+    plotted = gather(fit, chosen)
     if len(plotted) == 1:
-        shown = charts.one_series(plotted[0], description)
+        shown = charts.one_series(fit, chosen, plotted[0])
     else:
         shown = charts.each_series(plotted, description)
-    groups = [shown, charts.diagnostics(plotted, description, fit.losses)][: 1 + diagnostics]
+    groups = [shown, checks(plotted, description, fit.losses)][: 1 + diagnostics]
 
     columns = min(3, max(map(len, groups)))
     rows = [group[at : at + columns] for group in groups for at in range(0, len(group), columns)]
@@ -60,13 +60,15 @@ def plot(fit: FittedModel, series: SeriesNames, diagnostics: bool) -> Figure:
         for across, chart in enumerate(row):
             _draw(chart, figure.add_subplot(grid[down, across * span : (across + 1) * span]))
 
-    first = figure.axes[0]
-    level = wording.interval(description)
-    first.legend(first.get_legend_handles_labels()[0], [level, "rows", "trend", "forecast"])
+    looks = key(shown)
+    samples, across = map(_sample, looks.values()), 2 * columns
+    legend = figure.legend(samples, looks, loc="outside lower center", ncols=across, frameon=False)
+    for text in legend.get_texts():
+        text.set(**_as_text())
     if len(plotted) == 1:
         answer = wording.headline(plotted[0].result, description)
         lines = textwrap.fill(answer, _TITLE_LETTERS * columns, max_lines=2)
-        figure.suptitle(lines, fontweight="bold", **_AS_TEXT)
+        figure.suptitle(lines, fontweight="bold", **_as_text())
     return figure
 
 
@@ -84,71 +86,26 @@ def _chosen(fit: FittedModel, series: SeriesNames) -> Ints:
 
 
 def _draw(chart: Chart, axes: Axes) -> None:
-    def across(x: Any) -> Any:
-        return decode_times(np.atleast_1d(x), dated=chart.x.kind == "date")
-
-    def up(y: Floats) -> Floats:
-        """Matplotlib drops infinities, and overflows on what is far off the chart."""
-        low, high = chart.y.limits
-        share = chart.y.share(y)
-        return np.where(share < -1, low, np.where(share > 2, high, y))
-
-    axes.set(xscale=_scale(chart.x), xlim=across(chart.x.limits))
-    axes.set(yscale=_scale(chart.y), ylim=chart.y.limits)
-    if chart.band is not None:
-        x, lower, upper = chart.band
-        look: dict[str, Any] = {"color": COLOURS["forecast"], "alpha": 0.16, "linewidth": 0}
-        axes.fill_between(across(x), up(lower), up(upper), label="interval", **look)
-    x, y = chart.points
-    look = {"color": COLOURS["rows"], "alpha": 0.65, "markeredgewidth": 0}
-    axes.plot(across(x), y, "o", markersize=chart.point_size * 0.8, label="rows", **look)
-    for name, (x, y) in chart.lines.items():
-        width = 1.6 if len(x) < 300 else 0.5  # Many cycles would hide the rows.
-        look = {"linestyle": "--", "linewidth": 1} if name == "trend" else {"linewidth": width}
-        axes.plot(across(x), y, color=COLOURS[name], label=name, **look)
-    if math.isfinite(chart.last):
-        axes.axvspan(*across([chart.last, chart.x.limits[1]]), color=COLOURS["future"], zorder=0)
-    if math.isfinite(chart.change):
-        (when,) = across(chart.change)
-        axes.axvline(when, color=COLOURS["change"], linestyle=":")
-        top = axes.get_xaxis_transform()
-        axes.text(
-            when, 0.98, "change ", color=COLOURS["change"], ha="right", va="top", transform=top
-        )
-
-    _place_ticks(axes.xaxis, chart.x)
-    _place_ticks(axes.yaxis, chart.y)
-    axes.set_title(chart.title, loc="left", fontsize="medium", fontweight="bold", **_AS_TEXT)
-    if chart.x.low == chart.y.low and chart.x.high == chart.y.high:
-        axes.set_box_aspect(1)  # So that the diagonal is at 45°.
-    axes.set_xlabel(chart.x.label, **_AS_TEXT)
-    axes.set_ylabel(chart.y.label, **_AS_TEXT)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color=COLOURS["grid"])
-    axes.set_axisbelow(True)
+    prepare(axes)
+    draw(chart, axes)
+    axes.set_title(chart.title, loc="left", fontsize="medium", fontweight="bold", **_as_text())
+    axes.set_xlabel(chart.x.title, **_as_text())
+    axes.set_ylabel("\n".join(textwrap.wrap(chart.y.title, _TITLE_LETTERS)), **_as_text())
+    if chart.remark:
+        axes.set_title(f"{chart.title}\n", loc="left", **_as_text())
+        axes.set_title(chart.remark, loc="right", fontsize="small", **_as_text())
 
 
-def _scale(axis: Axis) -> str:
-    return "log" if axis.kind == "log" else "linear"
+def _as_text() -> dict[str, Any]:
+    """A "$" in a name is a dollar and starts no formula, and any script finds a font if it can."""
+    installed = {font.name for font in fontManager.ttflist}
+    families = [*rcParams["font.family"], *(name for name in _WIDER_FONTS if name in installed)]
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def _place_ticks(drawn: XAxis | YAxis, axis: Axis) -> None:
-    if axis.kind == "date":
-        dates = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        drawn.set_major_locator(dates)
-        drawn.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
-    else:
-        drawn.set_major_locator(_RoundNumbers(axis.kind))
-        drawn.set_minor_locator(NullLocator())
-        drawn.set_major_formatter(lambda value, _: tick_label(value, drawn.get_view_interval()))
-
-
-class _RoundNumbers(Locator):
-    """The report's ticks, following the view when its limits are changed."""
-
-    def __init__(self, kind: Kind) -> None:
-        self._kind = kind
-
-    def __call__(self) -> list[float]:
-        assert self.axis is not None
-        return list(Axis.around("", self._kind, self.axis.get_view_interval()).ticks(9))
+def _sample(look: Look) -> Artist:
+    if look.shape == "band":
+        return Patch(color=look.colour, linewidth=0)
+    style: Any = {"dots": {"marker": "o"}, "crosses": {"marker": "x"}}.get(look.shape)
+    style = style | {"linestyle": ""} if style else {"linestyle": look.shape}
+    return Line2D([], [], color=look.colour, linewidth=look.size, markersize=look.size, **style)

@@ -11,8 +11,9 @@ from growthcast.model.asking import wording
 from growthcast.model.asking.ranking import clearest_first, fastest_first, pace
 from growthcast.model.description import Description
 from growthcast.training.fitted import FittedModel
-from growthcast.training.report import charts, svg, tables
+from growthcast.training.report import charts, drawing, svg, tables
 from growthcast.training.report.calls import calls
+from growthcast.training.report.checks import checks
 from growthcast.training.report.plot_data import MAX_PLOTTED, PlotData, gather
 
 _TEMPLATES = jinja2.Environment(
@@ -22,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(svg=svg, colours=charts.COLOURS, wording=wording)
+_TEMPLATES.globals.update(svg=svg, drawing=drawing, wording=wording)
 _TEMPLATES.filters.update(shorten=charts.shorten)
 
 
@@ -38,18 +39,19 @@ def write_report(fit: FittedModel, name: str, path: Path) -> None:
 def render(fit: FittedModel, name: str | None = None) -> str:
     """The page of the model `name`. Without one, a fragment for a notebook, with no serving."""
     description, ranked = fit.description, fastest_first(fit.results)
-    plotted = gather(fit, clearest_first(fit.results)[:MAX_PLOTTED])
+    chosen = clearest_first(fit.results)[:MAX_PLOTTED]
+    plotted = gather(fit, chosen)
     parts: dict[str, Any] = {
         "description": description,
         "notes": fit.notes,
         "plotted": plotted,
         "shown_rows": sum(len(one.actual) for one in plotted),
         "all_rows": sum(one.result["rows"] for one in plotted),
-        "diagnostics": charts.diagnostics(plotted, description, fit.losses),
+        "checks": checks(plotted, description, fit.losses),
         "problems": tables.unfitted(fit),
     }
     if len(plotted) == 1:
-        parts |= _one_series(plotted[0], description)
+        parts |= _one_series(fit, chosen, plotted[0])
     else:
         parts |= _many_series(fit, ranked, plotted)
     if name is None:
@@ -63,12 +65,13 @@ def render(fit: FittedModel, name: str | None = None) -> str:
     return _TEMPLATES.get_template("page.html").render(parts, name=name, failure=None)
 
 
-def _one_series(plotted: PlotData, description: Description) -> dict[str, Any]:
+def _one_series(fit: FittedModel, chosen: Ints, plotted: PlotData) -> dict[str, Any]:
+    description = fit.description
     result = plotted.result | {"series": charts.shorten(plotted.result["series"])}
     return {
         "headline": wording.headline(result, description),
         "details": wording.details(result, description),
-        "trends": charts.one_series(plotted, description),
+        "trends": charts.one_series(fit, chosen, plotted),
         "forecasts": tables.forecasts(plotted, description),
     }
 

@@ -7,22 +7,20 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.description import Description
-from growthcast.model.patterns import WIDTH
+from growthcast.model.patterns import BINS, FIRST, ORIGIN, WIDTH
 from growthcast.model.times import decode_times
 from growthcast.training.fitted import FittedModel
 from growthcast.training.report.axes import Axis, Kind
-from growthcast.training.report.sample import sample_rows
+from growthcast.training.report.sample import sample_rows, sample_set_aside
 
 MAX_PLOTTED = 12
-MAX_ROWS = 3000
-"""Sampled for all the plotted series together."""
-_MAX_FEATURES = 4
-_POINTS_PER_CURVE, _POINTS_WITH_SEASON = 80, 2400
-"""The second is for all the plotted series together."""
+_MAX_ROWS, _MAX_NUMBERS, _MAX_SET_ASIDE, _MAX_FEATURES = 5000, 500_000, 50, 4
+_POINTS, _MAX_BINS = 100, 3000
+MAX_CYCLES = 16
+"""More than these run together, so a chart follows their peaks and troughs."""
 _HORIZON = 0.25
 """As a share of the time that the rows span."""
 _MAX_POWER_HORIZON = np.log(3)
-_ANSWERS = ("value", "lower", "upper", "trend")
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,17 @@ class Answered:
     lower: Floats
     upper: Floats
     trend: Floats
+    expected: Floats
+    """The trend with its season: all that the Keras model says."""
+
+
+@dataclass(frozen=True)
+class Season:
+    period: float
+    times: Floats
+    """Of each bin of one cycle."""
+    weights: Floats
+    proportional: bool
 
 
 @dataclass(frozen=True)
@@ -43,14 +52,15 @@ class PlotData:
     actual: Floats
     rows: Answered
     """At the sampled rows, whose values are `actual`."""
+    set_aside: Floats  # [inputs + 1, rows]
     curves: list[Answered]
-    """Along time, or else along each of the first features, with other features at their mean."""
+    """Along time: one, or a season's troughs and its peaks. Without a time, along each of the
+    first features. Other features are at their mean."""
     ahead: Answered
     """At a few round times after the last row."""
+    seasons: list[Season]
     last: float
     change_time: float
-    negative: bool
-    """Whether any row is, sampled or not."""
 
     @property
     def logarithmic(self) -> bool:
@@ -62,64 +72,97 @@ def time_kind(description: Description) -> Kind:
 
 
 @np.errstate(all="ignore")
-def gather(fit: FittedModel, series: Ints) -> list[PlotData]:
-    """Of series that have a fit. It reads the rows once, and asks for forecasts once."""
+def gather(fit: FittedModel, series: Ints, since: float | None = None) -> list[PlotData]:
+    """Of series that have a fit: all their history, or their rows `since` a time."""
     summary, description = fit.estimate.summary, fit.description
     sketch, timed = summary.sketch.take(series), description.time is not None
-    names = [summary.names[number] for number in series]
-    samples = sample_rows(summary, series, MAX_ROWS // len(series))
+    size = min(_MAX_ROWS, _MAX_NUMBERS // (len(series) * sketch.width) + 1)
+    samples = sample_rows(summary, series, size, since)
+    set_aside = sample_set_aside(summary, series, _MAX_SET_ASIDE)
+    seasons = [_seasons(fit, number) for number in series]
 
     questions = []
     for at, sample in enumerate(samples):
-        mean, first, last = sketch.mean[at, : sketch.width], sketch.first[at], sketch.last[at]
+        mean = sketch.mean[at, : sketch.width]
         if timed:
-            ahead, sweep = _future(description, first, last)
-            if (patterns := fit.estimate.data.patterns) and (place := patterns.place[series[at]]):
-                width = patterns.layout[place, :, WIDTH].min()
-                sweep = _through_season(sweep, last, width, _POINTS_WITH_SEASON // len(series))
-            sweeps = [sweep]
+            first = sketch.first[at] if since is None else since
+            ahead, sweep = _future(description, first, sketch.last[at])
+            curves = [_varying(mean, 0, s) for s in _through(seasons[at], sweep, fit, series[at])]
         else:
-            columns = np.vstack([sample[:, :-1], mean]).T[:_MAX_FEATURES]
-            ahead, sweeps = [], [np.linspace(c.min(), c.max(), _POINTS_PER_CURVE) for c in columns]
+            columns = enumerate(np.vstack([sample[:, :-1], mean]).T[:_MAX_FEATURES])
+            curves = [_varying(mean, n, np.linspace(c.min(), c.max(), _POINTS)) for n, c in columns]
+            ahead = np.empty(0)
         if description.power:
-            sample[:, 0] = np.exp(sample[:, 0])
-        curves = [_varying(mean, term, sweep) for term, sweep in enumerate(sweeps)]
-        questions.append([sample[:, :-1], _varying(mean, 0, np.array(ahead)), *curves])
+            sample[:, 0], set_aside[at][:, 0] = np.exp(sample[:, 0]), np.exp(set_aside[at][:, 0])
+        questions.append([sample[:, :-1], _varying(mean, 0, ahead), *curves])
 
-    results: list[Any] = fit.table(names).to_dict("records")
+    results: list[Any] = fit.table([summary.names[n] for n in series]).to_dict("records")
     return [
         PlotData(
             result=results[at],
             actual=samples[at][:, -1],
             rows=rows,
+            set_aside=set_aside[at][set_aside[at][:, 0] >= (since or -np.inf)].T,
             curves=curves,
             ahead=ahead,
-            last=np.exp(sketch.last[at]) if description.power else sketch.last[at],
+            seasons=seasons[at],
+            last=fit.results["last_time"][series[at]],
             change_time=fit.results["change_time"][series[at]],
-            negative=sketch.lowest_value[at] < 0,
         )
-        for at, (rows, ahead, *curves) in enumerate(_answer(fit, names, questions))
+        for at, (rows, ahead, *curves) in enumerate(_answer(fit, series, questions))
     ]
 
 
-def _future(description: Description, first: float, last: float) -> tuple[list[float], Floats]:
+def _seasons(fit: FittedModel, series: int) -> list[Season]:
+    """Shortest first."""
+    if (patterns := fit.estimate.data.patterns) is None:
+        return []
+    place, seasons = patterns.place[series], []
+    for own, period in zip(patterns.layout[place], patterns.periods[place], strict=True):
+        bins = np.arange(int(own[BINS]))
+        times, weights = own[ORIGIN] + own[WIDTH] * bins, patterns.pattern[int(own[FIRST]) + bins]
+        seasons.append(Season(period, times, weights, bool(patterns.proportional[place])))
+    return sorted((season for season in seasons if season.period), key=lambda s: s.period)
+
+
+def _future(description: Description, first: float, last: float) -> tuple[Floats, Floats]:
     """Round times after `last`, and times from `first` to the horizon."""
     horizon = (last - first) * _HORIZON or abs(last) * _HORIZON
     if description.power:
         horizon = min(horizon, _MAX_POWER_HORIZON)
-    sweep = np.union1d(np.linspace(first, last + horizon, _POINTS_PER_CURVE), [last])
+    sweep = np.union1d(np.linspace(first, last + horizon, _POINTS), [last])
     if description.power:
         sweep, last = np.exp(sweep), np.exp(last)
     future = Axis.around("", time_kind(description), [last, sweep[-1]])
-    return [time for time in future.ticks(6) if time > last], sweep
+    times = future.round_values()
+    return times[(times > last) & (times <= future.high)], sweep
 
 
-def _through_season(sweep: Floats, last: float, width: float, most: int) -> Floats:
-    """Times at each bin of a season. If there are too many, only those around the last row, since
-    fewer would draw a pattern that is not there."""
-    earliest = max(np.ceil((sweep[0] - last) / width), -most * 3 // 4)
-    latest = min(np.ceil((sweep[-1] - last) / width), most // 4)
-    return last + width * np.arange(earliest, latest + 1)
+def _through(seasons: list[Season], sweep: Floats, fit: FittedModel, series: int) -> list[Floats]:
+    """Times that keep step with the seasons, since others would draw a pattern that is not there:
+    every bin, or else the lowest and the highest of each cycle."""
+    if not seasons:
+        return [sweep]
+    start, stop = sweep[[0, -1]]
+
+    def every(step: float, time: float, most: int) -> Floats:
+        step *= np.ceil((stop - start) / step / most)
+        return np.arange(start + (time - start) % step, stop, step)
+
+    finest = min(seasons, key=lambda season: season.period / len(season.times))
+    origin, width = finest.times[0], finest.period / len(finest.times)
+    crowded = [season.period for season in seasons if season.period * MAX_CYCLES < stop - start]
+    if not crowded:
+        return [every(width, origin, _MAX_BINS)]
+    cycle = origin + np.arange(0, crowded[-1], max(width, crowded[-1] / _MAX_BINS))
+    effect = np.add(*_effect(fit, cycle, np.array([series])))
+    return [every(crowded[-1], t, 2 * _POINTS) for t in cycle[[effect.argmin(), effect.argmax()]]]
+
+
+def _effect(fit: FittedModel, times: Floats, series: Ints) -> Floats:
+    """The season's factor and addend."""
+    layer = fit.keras_model.seasons
+    return np.array([[1.0], [0.0]] if layer is None else layer.call(times, series))
 
 
 def _varying(mean: Floats, term: int, values: Floats) -> Floats:
@@ -128,20 +171,20 @@ def _varying(mean: Floats, term: int, values: Floats) -> Floats:
     return inputs
 
 
-def _answer(
-    fit: FittedModel, names: list[str], questions: list[list[Floats]]
-) -> list[list[Answered]]:
+def _answer(fit: FittedModel, series: Ints, questions: list[list[Floats]]) -> list[list[Answered]]:
     """Puts every series' sets of inputs to the model in one batch."""
-    description = fit.description
+    description, counts = fit.description, [sum(map(len, asked)) for asked in questions]
+    names = np.array([fit.estimate.summary.names[number] for number in series], object)
     parts = [part for asked in questions for part in asked]
-    inputs = np.concatenate(parts)
-    timed = description.time is not None
+    inputs, timed = np.concatenate(parts), description.time is not None
     frame = fit.forecast(
         decode_times(inputs[:, 0], dated=description.dated) if timed else None,
-        series=np.repeat(np.array(names, object), [sum(map(len, asked)) for asked in questions]),
+        series=np.repeat(names, counts),
         features=inputs[:, int(timed) :] if description.features else None,
         strict=False,
     )
-    ends = np.cumsum([len(part) for part in parts])
-    answers = iter(np.split(frame[list(_ANSWERS)].to_numpy(), ends))
+    factor, addend = _effect(fit, inputs[:, 0], np.repeat(series, counts))
+    table = frame[["value", "lower", "upper", "trend"]].to_numpy()
+    table = np.column_stack([table, table[:, -1] * factor + addend])
+    answers = iter(np.split(table, np.cumsum([len(part) for part in parts])))
     return [[Answered(part, *next(answers).T) for part in asked] for asked in questions]

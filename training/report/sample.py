@@ -1,35 +1,54 @@
 """A bounded, seeded sample of the rows of a few series."""
 
+import copy
+
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
+from growthcast.training.summary.rows import Block, Edit, Rows
 from growthcast.training.summary.summarise import Summary
 
 
-def sample_rows(summary: Summary, series: Ints, size: int) -> list[Floats]:
-    """For each series, at most `size` rows in file order: the line's inputs, then the value."""
+def sample_rows(summary: Summary, series: Ints, size: int, since: float | None) -> list[Floats]:
+    """For each series, at most `size` readings in file order: the line's inputs, then the value."""
+
+    def recent(block: Block) -> Block:
+        return block if since is None else block.where(block.inputs[0] >= since)
+
+    return _sample(summary.rows, series, size, recent, summary.sketch.width)
+
+
+def sample_set_aside(summary: Summary, series: Ints, size: int) -> list[Floats]:
+    """The same, of the rows that the table has and the readings have not."""
+
+    def removed(block: Block) -> Block:
+        kept = block
+        for edit in summary.rows._edits:
+            kept = edit(kept) if len(kept.value) else kept
+        whole = len(kept.value) == len(block.value)
+        return block.cut(0, 0) if whole else block.where(~np.isin(block.row, kept.row))
+
+    unedited = copy.copy(summary.rows)
+    unedited._edits = ()
+    rows = unedited if summary.set_aside[series].any() else ()
+    return _sample(rows, series, size, removed, summary.sketch.width)
+
+
+def _sample(
+    rows: Rows | tuple[()], series: Ints, size: int, pick: Edit, width: int
+) -> list[Floats]:
+    """Every row has had the same chance so far, which falls whenever a sample outgrows `size`."""
     random = np.random.default_rng(0)
-    counts = summary.sketch.count[series].astype(np.intp)
-    # The rows of these series are numbered end to end, so that one search serves a whole block.
-    firsts = np.cumsum(counts) - counts
-    drawn = (random.choice(count, min(size, count), replace=False) for count in counts)
-    wanted = np.sort(np.concatenate([f + rows for f, rows in zip(firsts, drawn, strict=True)]))
-    next_number = np.full(len(summary.names), -1)
-    next_number[series] = firsts
-
-    numbers, rows = [], []
-    for block in summary.rows:
-        segments = np.flatnonzero(next_number[block.segments.labels] >= 0)
-        labels, lengths = block.segments.labels[segments], block.segments.lengths[segments]
-        starts = next_number[labels]
-        next_number[labels] += lengths
-        low, high = np.searchsorted(wanted, (starts, starts + lengths))
-        for run in np.flatnonzero(high > low):
-            numbers.append(wanted[low[run] : high[run]])
-            places = numbers[-1] - starts[run] + block.segments.bounds[segments[run]]
-            rows.append(np.column_stack([c[places] for c in (*block.inputs, block.value)]))
-
-    # A member of a cluster holds only its own share of the rows, which may be none of these.
-    owner = np.searchsorted(firsts, np.concatenate([wanted[:0], *numbers]), side="right") - 1
-    table = np.concatenate([np.empty((0, summary.sketch.width + 1)), *rows])
-    return [table[owner == position] for position in range(len(series))]
+    samples, chances = [np.empty((0, width + 1)) for _ in series], np.ones(len(series))
+    for block in rows:
+        for at in np.flatnonzero(np.isin(series, block.segments.labels)):
+            own = block.segments.rows_of(range(series[at], series[at] + 1))
+            picked = pick(block.cut(own.start, own.stop))
+            count = len(picked.value)
+            drawn = np.sort(random.choice(count, random.binomial(count, chances[at]), False))
+            new = np.column_stack([column[drawn] for column in (*picked.inputs, picked.value)])
+            samples[at] = np.vstack([samples[at], new])
+            if (count := len(samples[at])) > size:
+                samples[at] = samples[at][np.sort(random.choice(count, size, False))]
+                chances[at] *= size / count
+    return samples

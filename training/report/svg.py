@@ -1,57 +1,69 @@
-"""Puts a chart's numbers in the terms of `templates/chart.html`: paths and percentages."""
+"""Has Matplotlib draw charts as small SVG elements. Titles are left to the page, so that the
+browser lays out every name from the data, in any script."""
 
+import io
+import re
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
-from growthcast.model.arrays import Floats
-from growthcast.training.report.axes import Axis
-from growthcast.training.report.charts import Chart
+from growthcast.training.report.drawing import Chart, draw, prepare
 
-SIZE = 10_000
-"""Of the square that paths are drawn in, which the browser stretches to fit."""
-_FAR = 100
-"""In chart heights. Curves are pinned here, far enough out to leave at the right angle."""
-_CHARACTERS_ACROSS, _CHARACTERS_IN_MARGIN = 36, 2.5
-
-
-def dots(chart: Chart) -> str:
-    """Strokes with no length and round caps, which stay round however the square is stretched."""
-    points = chart.points[:, np.isfinite(chart.y.share(chart.points[1]))]
-    return "".join(f"M{pair}h.1" for pair in _pairs(chart, *points))
-
-
-def line(chart: Chart, points: Floats) -> str:
-    return " ".join(_pairs(chart, *points))
+# In points, which a phone shows as about a pixel each.
+_WIDTH, _LETTER, _TOP, _RIGHT, _BOTTOM = 330, 7, 7, 16, 32
+_SETTINGS = {"svg.fonttype": "none", "font.size": 11, "path.simplify_threshold": 0.3}
+_SETTINGS_LOCK = threading.Lock()
+# The page's own style stands in for these.
+_NEEDLESS = re.compile(
+    r"<\?xml.*?<defs>.*?</defs>|</?g( id=\S*)?>|</svg>|font[^;]*; ?|xlink:| transform=\"rotate.*?\""
+    r"|(stroke-linejoin|stroke-dashoffset): \w+(; )?|; stroke-linecap: square|(?<=>) (?=<)"
+)
 
 
-def outline(chart: Chart, band: Floats) -> str:
-    x, lower, upper = band
-    return " ".join(_pairs(chart, x, upper) + _pairs(chart, x, lower)[::-1])
+@np.errstate(all="ignore")
+def inline(charts: Sequence[Chart], height: int) -> list[tuple[Chart, str, str]]:
+    """Each chart with the view box and the content of its element."""
+    # The settings are the process's, and a user's own must not change the page.
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", _SETTINGS]):
+        # Making axes and their ticks takes longer than drawing them, so the charts share one.
+        canvas = FigureCanvasSVG(Figure((_WIDTH / 72, height / 72), frameon=False))
+        axes = canvas.figure.add_axes((0, 0, 1, 1))
+        prepare(axes)
+        return [(c, f"0 0 {_WIDTH} {height}", _shortened(_drawn(c, axes, height))) for c in charts]
 
 
-def percent(axis: Axis, value: float) -> float | None:
-    """None if the value is missing, or off the axis."""
-    share = round(100 * float(axis.share(value)), 2)
-    return share if 0 <= share <= 100 else None
+def _drawn(chart: Chart, axes: Axes, height: int) -> str:
+    for mark in (*axes.patches, *axes.lines):
+        mark.remove()
+    draw(chart, axes)
+    # Matplotlib would find the ticks again and measure them all, to place each absent title.
+    axes.set_title("", y=1)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_label_coords(0, 0)
+        low, high = axis.get_view_interval()
+        ticks = [tick for tick in axis.get_majorticklocs() if low <= tick <= high]
+        axis.set_major_locator(FixedLocator(ticks))
+    left = _LETTER * max([3, *map(len, axis.get_major_formatter().format_ticks(ticks))]) + 10
+    across, up = _WIDTH - left - _RIGHT, height - _TOP - _BOTTOM
+    axes.set_position((left / _WIDTH, _BOTTOM / height, across / _WIDTH, up / height))
+    # An id then depends only on what it names, so it cannot be taken for another chart's.
+    matplotlib.rcParams["svg.hashsalt"] = repr((chart.title, chart.x, chart.y))
+    text = io.StringIO()
+    canvas: Any = axes.figure.canvas
+    canvas.print_svg(text)  # `savefig` would do more than draw.
+    return text.getvalue()
 
 
-def ticks(axis: Axis, *, across: bool) -> list[tuple[float, list[str]]]:
-    """Places with their lines of text. Across, only as many as fit side by side on a phone."""
-    for most in range(8 if across else 7, 1, -1):
-        labels = {value: text.split() for value, text in axis.ticks(most).items()}
-        widest = max((len(word) for words in labels.values() for word in words), default=0)
-        places = axis.share(list(labels))
-        if not across or np.all(np.diff(places) * _CHARACTERS_ACROSS >= widest + 1):
-            break
-    # A label that is centred on the right edge must stay within the page's margin.
-    end = 1 - max(widest / 2 - _CHARACTERS_IN_MARGIN, 0) / _CHARACTERS_ACROSS if across else 1
-    return [
-        (round(100 * place, 2), words)
-        for place, words in zip(places.tolist(), labels.values(), strict=True)
-        if place <= end
-    ]
+def _shortened(svg: str) -> str:
+    def tenths(attribute: re.Match[str]) -> str:
+        numbers = re.sub(r"(\.\d)\d+", r"\1", attribute[0])
+        return re.sub(r" ?([ML]) ", r"\1", re.sub(r"M (\S+ \S+) L \1 ", r"M\1h.1", numbers))
 
-
-def _pairs(chart: Chart, x: Floats, y: Floats) -> list[str]:
-    shares = np.column_stack([chart.x.share(x), 1 - chart.y.share(y)])
-    shares = np.clip(shares[~np.isnan(shares).any(axis=1)], -_FAR, _FAR)
-    return [f"{a},{b}" for a, b in np.rint(shares * SIZE).astype(int).tolist()]
+    return re.sub(r' [dxy]="[^"]*"', tenths, _NEEDLESS.sub("", " ".join(svg.split())))

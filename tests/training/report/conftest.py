@@ -41,6 +41,15 @@ def untimed():
     return train(frame, value="y", features=["a", "b"])
 
 
+def weekly():
+    """Two years from a Monday, with weekends at half, a dropout and a mistyped year."""
+    days = pd.date_range("2024-01-01", periods=728).to_numpy().copy()
+    noise = np.random.default_rng(0).normal(0, 0.002, 728)
+    value = 1000 * np.exp(0.002 * np.arange(728) + noise) * np.tile([1] * 5 + [0.5] * 2, 104)
+    value[100], days[300] = 0, np.datetime64("1924-10-27")
+    return one(value, days)
+
+
 KINDS = {
     "growing": lambda: one(GROWING),
     "dated": lambda: one(GROWING, DAYS),
@@ -56,6 +65,7 @@ KINDS = {
     "huge": lambda: one(10 ** (T * 7.8 + NOISE[0])),
     "tiny": lambda: one(GROWING * 1e-300),
     "features": lambda: one(np.exp(0.1 * T + 2 * NOISE[1]), features={"load": NOISE[1]}),
+    "weekly": weekly,
     "untimed": untimed,
     "many": many,
 }

@@ -1,26 +1,19 @@
 // Lists what is wrong with the layout of the page in each frame.
 const box = (element) => element.getBoundingClientRect();
-const middle = (start, end) => (start + end) / 2;
 const overlap = (a, b) =>
   a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
 function faultsOf(figure) {
   const all = (selector) => [...figure.querySelectorAll(selector)];
-  const across = all(".across span").map(box);
-  const up = all(".up span span").map(box);
-  const grid = all("line.grid").map(box);
-  const plot = box(figure.querySelector("svg"));
-  const texts = [...across, ...up, ...all(".label, figcaption, p").map(box)];
-  const offsets = [
-    ...across.map((label, i) => middle(label.left, label.right) - middle(grid[i].left, grid[i].right)),
-    ...up.map((label, i) => middle(label.top, label.bottom) - grid[across.length + i].top),
-  ];
+  const frame = box(figure.querySelector("svg"));
+  const ticks = all("svg text").map(box);
+  const inside = (a) => a.left >= frame.left && a.right <= frame.right && a.top >= frame.top;
   const checks = {
-    "too small": plot.width < 170 || plot.height < 150,
-    "too few ticks": across.length < 2 || up.length < 2,
-    "text overlaps": texts.some((a, i) => texts.slice(0, i).some((b) => overlap(a, b))),
-    "a label is off its line": offsets.some((offset) => Math.abs(offset) > 2),
-    "no rows": !overlap(box(figure.querySelector(".dots")), plot),
+    "too small": frame.width < 280 || ticks.some((tick) => tick.height < 10),
+    "too few ticks": ticks.length < 4,
+    "text overlaps": ticks.some((a, i) => ticks.slice(0, i).some((b) => overlap(a, b))),
+    "text is cut off": !ticks.every(inside),
+    "no rows": !all("path[style*='linecap: round']").some((dots) => overlap(box(dots), frame)),
   };
   const title = figure.querySelector("b").textContent;
   return Object.keys(checks).filter((name) => checks[name]).map((name) => `${title}: ${name}`);

@@ -14,7 +14,7 @@ import pytest
 from growthcast.training.report.page import render
 
 DESKTOP, PHONE = 1280, 360
-FIGURES = {"growing": 5, "dated": 5, "milliseconds": 5, "huge": 5, "untimed": 5, "many": 15}
+FIGURES = {"weekly": 7, "milliseconds": 5, "huge": 5, "many": 15}
 FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),

@@ -2,6 +2,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.dates import date2num
 
 from growthcast.model.errors import UsageError
 
@@ -21,7 +22,7 @@ def test_a_figure_shows_in_a_notebook_and_leaves_matplotlib_as_it_was(fit_of):
         *("Residuals", "Predicted against actual", "Loss per step"),
     ]
     assert figure.axes[1].get_yscale() == "log"
-    assert figure.axes[1].lines[0].get_xdata()[0] == np.datetime64("2024-01-01")
+    assert figure.axes[1].lines[0].get_xdata()[0] == date2num(np.datetime64("2024-01-01"))
     assert dict.items(matplotlib.rcParams) == dict.items(settings)
     assert not pyplot.get_fignums()
 
@@ -30,13 +31,20 @@ def test_a_figure_shows_in_a_notebook_and_leaves_matplotlib_as_it_was(fit_of):
 def test_extreme_fits_draw_without_warnings(fit_of, kind):
     figure = fit_of(kind).plot(diagnostics=False)
     figure.draw_without_rendering()
-    assert len(figure.axes[0].lines[0].get_xdata()) == 40
+    (rows,) = (patch for patch in figure.axes[0].patches if patch.get_label() == "rows")
+    assert len(rows.get_path()) == 2 * 40
+
+
+def test_a_forecast_that_leaves_the_chart_does_not_run_along_its_edge(fit_of):
+    axes = fit_of("exact").plot(diagnostics=False).axes[0]
+    (forecast,) = (line for line in axes.lines if line.get_label() == "forecast")
+    assert forecast.get_ydata()[-1] > 2 * axes.get_ylim()[1]
 
 
 def test_chosen_series_are_plotted_in_order_with_their_names_as_text(fit_of, awkward):
     figure = fit_of("many").plot([awkward[1], "negative"], diagnostics=False)
     figure.draw_without_rendering()  # As a formula, the name would not parse.
-    assert titles(figure) == [awkward[1], "negative"]
+    assert [title.strip() for title in titles(figure)] == [awkward[1], "negative"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 import re
 from html.parser import HTMLParser
 
+import matplotlib
+import numpy as np
 import pytest
 
-from growthcast.model import load
-from growthcast.training.report import page
+from growthcast.training.report import page, svg
+from growthcast.training.report.axes import Axis
+from growthcast.training.report.drawing import Chart
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -28,11 +31,13 @@ def test_every_kind_of_fit_gets_a_small_offline_page_with_its_charts(any_fit):
     html = page.render(any_fit, "model")
     parsed = Parsed(html)
     assert {"Residuals", "Predicted against actual", "Loss per step"} <= set(parsed.texts)
-    drawn = [value for name, value in parsed.attributes if name in ("d", "points")]
+    drawn = [value for name, value in parsed.attributes if name == "d"]
     assert len(drawn) >= 10
-    assert all(re.fullmatch(r"[-\d,. Mh]+", value) for value in drawn)
+    assert all(re.fullmatch(r"[-\d. MLhz]+", value) for value in drawn)
     assert not re.search(r"\b(nan|inf|NaT|None)\b", " ".join(parsed.texts))
-    assert not {"src", "href"} & {name for name, _ in parsed.attributes}
+    assert all(value[0] == "#" for name, value in parsed.attributes if name in ("src", "href"))
+    ids = [value for name, value in parsed.attributes if name == "id"]
+    assert len(set(ids)) == len(ids)
     assert len(html.encode()) < 250_000
 
 
@@ -59,6 +64,23 @@ def test_many_series_are_ranked_and_the_failures_explained(fit_of, awkward):
     assert "falling" in texts[: texts.index("Ranking")]  # Plotted, though it ranks low.
 
 
+def test_the_page_neither_follows_nor_changes_matplotlibs_settings(fit_of):
+    plain = page.render(fit_of("three rows"))
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        assert page.render(fit_of("three rows")) == plain
+        assert matplotlib.rcParams["svg.fonttype"] == "path"
+
+
+def test_a_crowd_of_rows_is_thinned_but_an_outlier_stays():
+    x, y = np.random.default_rng(0).random((2, 60_000))
+    x[-1], y[-1] = 0.5, 2
+    chart = Chart("", Axis.around("", "linear", x), Axis.around("", "linear", y), {"rows": [x, y]})
+    ((*_, content),) = svg.inline([chart], 200)
+    heights = np.sort(np.array(re.findall(r"M\S+ ([\d.]+)h", content), float))
+    assert 1000 < len(heights) < 3000
+    assert heights[1] - heights[0] > 50
+
+
 def test_a_notebook_gets_a_fragment_with_no_serving_instructions(fit_of):
     parsed = Parsed(fit_of("growing")._repr_html_())
     assert parsed.tags[0] == "article"
@@ -74,9 +96,7 @@ def test_export_writes_the_report_unless_told_not_to(fit_of, tmp_path):
     assert "--name=disks" in report.read_text(encoding="utf-8")
 
 
-def test_a_report_that_fails_does_not_stop_the_model(fit_of, tmp_path, monkeypatch):
+def test_a_report_that_fails_says_why_and_raises_nothing(fit_of, tmp_path, monkeypatch):
     monkeypatch.setattr(page, "gather", lambda *_: 1 / 0)
-    fit_of("growing").export(tmp_path)
-    assert "ZeroDivisionError" in (tmp_path / "1/assets.extra/report.html").read_text("utf-8")
-    with load(tmp_path) as model:
-        assert model.growth_rate()["rate"][0] == pytest.approx(0.1, abs=0.005)
+    page.write_report(fit_of("growing"), "model", tmp_path / "report.html")
+    assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
