@@ -72,6 +72,11 @@ def _check_suitable(summary: Summary, lines: Lines) -> None:
             "Classic gradient descent fits one series in one process. Pick one with --where, "
             "and leave out --distributed."
         )
+    if summary.rows.weighted:
+        raise UsageError(
+            "Classic gradient descent counts every row alike, so it cannot take --weight or "
+            "--error. Leave out those, or the options of the descent."
+        )
     if options.loss == "huber" or lines.on_counts[0]:
         raise UsageError(
             "Classic gradient descent takes the squared loss, but this fit needs "

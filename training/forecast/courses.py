@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from growthcast.model.arrays import Floats, Ints
+from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import Cells
 from growthcast.training.summary.kernels import inner, kernel
@@ -15,6 +15,10 @@ LOG, LINEAR = 0, 1
 TIME, HEIGHT, WEIGHT, COUNTING = range(4)
 _MOST_CELLS, _SINGLE_CELLS, _NEWEST = 64, 32, 256
 _SAME_TIME, _DROPPED = 1e-3, 2**10
+_VAGUE, _FEWEST_CLEAR = 1 / 25, 4
+"""A cell with less than this share of the usual weight is left out, if so many others are not."""
+_MOST_WEIGHT = 1e8
+"""Further from the usual weight than this, the filters would lose their digits."""
 
 
 class Readings(NamedTuple):
@@ -32,8 +36,34 @@ class Readings(NamedTuple):
 def in_own_unit(cells: Cells) -> Cells:
     """Values as shares of the largest, to 13 digits. They are then the same bits in any unit, and
     so a tie between rounded readings falls the same way."""
+    cells = _without_vague(cells)
     table = cells.table.copy()
     return replace(cells, table=table, unit=cells.unit * _rescale(table, cells.bounds))
+
+
+def _without_vague(cells: Cells) -> Cells:
+    """The filters would give such cells little say, but jumps and traits take no weights."""
+    if cells.table.shape[1] <= c.WEIGHT:
+        return cells
+    kept = np.flatnonzero(_is_clear(cells.table, cells.bounds))
+    return replace(cells, table=cells.table[kept], bounds=np.searchsorted(kept, cells.bounds))
+
+
+@kernel
+def _is_clear(table: Floats, bounds: Ints) -> Bools:
+    clear = np.zeros(len(table), np.bool_)
+    for series in range(len(bounds) - 1):
+        cells, own = (
+            table[bounds[series] : bounds[series + 1]],
+            clear[bounds[series] : bounds[series + 1]],
+        )
+        for column in (c.WEIGHT, c.LOG_WEIGHT):
+            least = _VAGUE * _usual_weight(cells, column)
+            for cell in range(len(cells)):
+                own[cell] |= cells[cell, column] >= least
+        if own.sum() < _FEWEST_CLEAR:
+            own[:] = True
+    return clear
 
 
 @kernel
@@ -78,13 +108,34 @@ def read_cells(cells: Floats, signed: bool) -> Readings:
             padded = cells[cell, c.MEAN] + offset
             courses[LOG, HEIGHT, cell] = np.log(padded) if offset else cells[cell, c.LOG_MEAN]
     _add_counting_noise(cells[:, c.MEAN], offset, signed, courses)
+    if cells.shape[1] > c.WEIGHT:
+        for scale, column in ((LOG, c.LOG_WEIGHT), (LINEAR, c.WEIGHT)):
+            usual = _usual_weight(cells, column) * rows_per_time
+            for cell in range(count):
+                weight = cells[cell, column] / usual
+                courses[scale, WEIGHT, cell] = min(max(weight, 1 / _MOST_WEIGHT), _MOST_WEIGHT)
     for cell in range(count - len(newest), count if rows_per_time > 1 else 0):
         within, padded = cells[cell, c.SCATTER], cells[cell, c.MEAN] + offset
-        scatter[LINEAR] += within
-        scatter[LOG] += within / padded**2 if offset else cells[cell, c.LOG_SCATTER]
+        on_log = within / padded**2 if offset else cells[cell, c.LOG_SCATTER]
+        unweighted = cells[cell, c.COUNT] / rows_per_time
+        scatter[LINEAR] += within * (courses[LINEAR, WEIGHT, cell] / unweighted)
+        scatter[LOG] += on_log * (courses[LOG, WEIGHT, cell] / unweighted)
     for scale in (LOG, LINEAR):
         scatter[scale] /= max(len(newest) * (rows_per_time - 1), 1)
     return Readings(courses, step, offset, scatter, rows_per_time)
+
+
+@inner
+def _usual_weight(cells: Floats, column: int) -> float:
+    """The median of the newest rows' weights, which the rows to come are taken to have."""
+    newest, usual = cells[-_SINGLE_CELLS:], np.inf
+    for candidate in newest:
+        weight, below = candidate[column] / candidate[c.COUNT], 0
+        for other in newest:
+            below += other[column] / other[c.COUNT] <= weight * (1 + 1e-9)
+        if 2 * below > len(newest):
+            usual = min(usual, weight)
+    return usual
 
 
 @inner

@@ -39,6 +39,7 @@ def describe_features(summary: Summary) -> Features:
     sketch, width = summary.sketch, summary.sketch.width
     if width == 1 or summary.rows.table.time is None:
         return Features(sketch.mean[:, 1:width], np.ones(len(sketch.series)))
+    sketch = summary.unweighted_sketch()
 
     def in_block(block: Block) -> tuple[Ints, Floats]:
         labels, bounds = block.segments.labels, block.segments.bounds

@@ -56,6 +56,8 @@ def scales_for(options: Options, table: Table) -> tuple[Scale, ...]:
         raise UsageError(
             f"A power trend needs a quantity as --time, but {table.time!r} holds dates."
         )
+    if options.total:
+        _check_total(options, table)
     named = set(options.seasons) - {"auto", "none"}
     if named and (table.time is None or options.trend == "power"):
         raise UsageError("--season needs a --time that passes evenly, and so no power trend.")
@@ -65,6 +67,19 @@ def scales_for(options: Options, table: Table) -> tuple[Scale, ...]:
         # Poisson needs the mean of the values themselves, whatever else is sketched.
         return ("log", "linear") if options.loss == "poisson" else ("linear",)
     return ("linear",) if options.trend == "linear" else ("log", "linear")
+
+
+def _check_total(options: Options, table: Table) -> None:
+    obstacles = {
+        "the table has only one. Split it with --by": not table.by,
+        "there is no time to add them at. Name it with --time": table.time is None,
+        "their sum has no features of its own. Leave out the features": bool(table.features),
+        "under a power trend they share no time. Choose another --trend": options.trend == "power",
+        "--ceiling bounds each one, not their sum. Leave out one": options.ceiling is not None,
+    }
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise UsageError(f"--total adds up the series at each time, but {obstacle}.")
 
 
 def find_candidates(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from growthcast.model.arrays import Floats, Ints
 from growthcast.training.summary.kernels import inner, kernel
 from growthcast.training.summary.parallel import in_parallel
-from growthcast.training.summary.rows import Block, Rows, frozen
+from growthcast.training.summary.rows import Block, Rows, frozen, weight_column
 from growthcast.training.summary.segments import Segments
 from growthcast.training.summary.sketch import Sketch, on_scale
 
@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 # A cell's columns. TIME is from the series' last row, and the scatters are sums of squares.
 KEY, TIME, COUNT, MEAN, SCATTER, POSITIVES, LOG_MEAN, LOG_SCATTER, LEAST, MOST = range(10)
-_COLUMNS = 10
+# Only a weighted table has these sums. Its means are weighted, and its scatters are as if each
+# cell's weights had a mean of 1.
+WEIGHT, LOG_WEIGHT = 10, 11
 _SHORT, _TIER, _WIDENING, _MOST_TIERS = 4096, 1024, 4, 20
 _CELLS_PER_PASS, _CELLS_PER_TASK, _SERIES_PER_TASK = 2**18, 2**17, 1024
 _MOST_PASSES = 64
@@ -47,17 +49,20 @@ class Cells:
 class CellReader:
     """Gathers the cells of some series at a time, so that memory stays flat."""
 
-    def __init__(self, rows: Rows, sketch: Sketch) -> None:
+    def __init__(self, rows: Rows, sketch: Sketch, *, even: int | None = None) -> None:
+        """With `even`, a series of more rows than that has one tier, of so many cells."""
         self.rows = rows
+        self._tier, self._slots = (even, even) if even else (_TIER, _TIER * _MOST_TIERS)
+        self._columns = 1 + (LOG_WEIGHT if rows.weighted else MOST)
         with np.errstate(all="ignore"):
-            step = (sketch.last - sketch.first) / (sketch.count - 1)
+            step = (sketch.last - sketch.first) / ((even or sketch.count) - 1)
             size = np.fmax(np.abs(sketch.lowest_value), np.abs(sketch.highest_value))
             tiers = np.ceil(np.log2(sketch.count / _TIER) / np.log2(_WIDENING)) + 1
-        long = sketch.count > _SHORT
+        long = sketch.count > (even or _SHORT)
         # A power of two changes no digit, and keeps squares within the range of a float.
         unit = np.ldexp(0.5, np.frexp(size)[1])
         self._layout = np.column_stack([sketch.last, np.where(long, step, 0), unit])
-        most = np.where(long, tiers * _TIER, sketch.count)
+        most = np.where(long, even or tiers * _TIER, sketch.count)
         # Each pass looks into every block, so a huge table takes larger ones.
         self._passes = _runs(
             most, int(np.clip(most.sum() / _MOST_PASSES, _CELLS_PER_PASS, 8 * _CELLS_PER_PASS))
@@ -66,19 +71,23 @@ class CellReader:
 
     def map(self, work: Callable[[Cells], T]) -> list[T]:
         """Does `work` on every core to the cells of one run of series after another."""
-        return list(in_parallel(work, self._tasks()))
+        return list(self.stream(work))
+
+    def stream(self, work: Callable[[Cells], T]) -> Iterator[T]:
+        """The same, for results that are too large to hold together."""
+        return in_parallel(work, self._tasks())
 
     def _tasks(self) -> Iterator[Cells]:
         for start, stop in self._passes:
-            cells = self._kept or self._gather(range(start, stop))
+            cells = self._kept or self.gather(range(start, stop))
             if len(self._passes) == 1:
                 self._kept = cells
             cost = np.maximum(np.diff(cells.bounds), _CELLS_PER_TASK // _SERIES_PER_TASK)
             for task in _runs(cost, _CELLS_PER_TASK):
                 yield cells.part(*task)
 
-    def _gather(self, series: range) -> Cells:
-        parts, held = [(np.zeros(0, np.intp), np.zeros((0, _COLUMNS)))], 0
+    def gather(self, series: range) -> Cells:
+        parts, held = [(np.zeros(0, np.intp), np.zeros((0, self._columns)))], 0
         for part in self.rows.map(self._of_block, series):
             parts.append(part)
             held += len(part[0])
@@ -88,12 +97,16 @@ class CellReader:
         if self.rows.cluster.size > 1:
             members = self.rows.cluster.gather({"labels": labels, "table": table})
             labels, table = _merged([(each["labels"], each["table"]) for each in members])
+        if self._columns > WEIGHT:
+            table[:, [SCATTER, LOG_SCATTER]] *= table[:, [COUNT]] / table[:, [WEIGHT, LOG_WEIGHT]]
         bounds = np.searchsorted(labels, np.arange(series.start, series.stop + 1))
         return Cells(series, bounds, table, self._layout[series.start : series.stop, 2].copy())
 
     def _of_block(self, block: Block) -> tuple[Ints, Floats]:
         time, value, log = map(frozen, (block.inputs[0], block.value, on_scale(block.value, "log")))
-        return _pool(time, value, log, block.segments.labels, block.segments.bounds, self._layout)
+        weights = weight_column(block, -1), weight_column(block, 0)
+        segments, tiers = (block.segments.labels, block.segments.bounds), (self._tier, self._slots)
+        return _pool(time, value, log, *weights, *segments, self._layout, *tiers)
 
 
 def _runs(costs: NDArray[Any], limit: int) -> list[tuple[int, int]]:
@@ -114,11 +127,22 @@ def _merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
 
 @kernel
 def _pool(
-    time: Floats, value: Floats, log: Floats, labels: Ints, bounds: Ints, layout: Floats
+    time: Floats,
+    value: Floats,
+    log: Floats,
+    weight: Floats,
+    log_weight: Floats,
+    labels: Ints,
+    bounds: Ints,
+    layout: Floats,
+    tier: int,
+    slots: int,
 ) -> tuple[Ints, Floats]:
     """One block's cells, and the series of each."""
-    series, table = np.empty(len(time), np.intp), np.empty((len(time) + 1, _COLUMNS))
-    place_of_slot, made = np.full(_TIER * _MOST_TIERS, -1), 0
+    weighted = len(weight) > 0
+    series = np.empty(len(time), np.intp)
+    table = np.empty((len(time) + 1, 1 + (LOG_WEIGHT if weighted else MOST)))
+    place_of_slot, made = np.full(slots, -1), 0
     for segment in range(len(labels)):
         last, step, unit = layout[labels[segment]]
         row, stop, first_made = bounds[segment], bounds[segment + 1], made
@@ -126,14 +150,16 @@ def _pool(
         while row < stop:
             end, key, place = row + 1, time[row] - last, made
             if step > 0:
-                slot, earliest, latest = _slot((last - time[row]) / step)
+                slot, earliest, latest = _slot((last - time[row]) / step, tier)
                 earliest, latest = last - earliest * step, last - latest * step
-                while end < stop and earliest < time[end] < latest:
+                while not weighted and end < stop and earliest < time[end] < latest:
                     end += 1
                 if place_of_slot[slot] < first_made:
                     place_of_slot[slot] = made
                 key, place = -float(slot), place_of_slot[slot]
             _describe(table, made, time, value, log, row, end, last, 1 / unit, log_unit)
+            if weighted:
+                table[made, WEIGHT], table[made, LOG_WEIGHT] = weight[row], log_weight[row]
             if place == made:
                 table[made, KEY], series[made] = key, labels[segment]
                 made += 1
@@ -146,11 +172,11 @@ def _pool(
 
 
 @inner
-def _slot(age: float) -> tuple[int, float, float]:
+def _slot(age: float, tier: int) -> tuple[int, float, float]:
     """The cell of a row that is this many steps old, and the ages well inside its two edges."""
     start, width, before = -0.5, 1.0, 0
-    while age >= start + _TIER * width:
-        start, width, before = start + _TIER * width, width * _WIDENING, before + _TIER
+    while age >= start + tier * width:
+        start, width, before = start + tier * width, width * _WIDENING, before + tier
     within = int((age - start) / width)
     newest = start + within * width
     return before + within, newest + 0.999 * width, newest + 0.001 * width
@@ -192,16 +218,31 @@ def _describe(
 
 @inner
 def _join(table: Floats, into: int, other: int) -> None:
-    share = table[other, COUNT] / (table[into, COUNT] + table[other, COUNT])
-    table[into, TIME] += share * (table[other, TIME] - table[into, TIME])
-    for count, mean, scatter in ((COUNT, MEAN, SCATTER), (POSITIVES, LOG_MEAN, LOG_SCATTER)):
-        share = table[other, count] / max(table[into, count] + table[other, count], 1)
+    (held, log_held), (added, log_added) = _weights(table, into), _weights(table, other)
+    table[into, TIME] += added / (held + added) * (table[other, TIME] - table[into, TIME])
+    for old, new, mean, scatter in (
+        (held, added, MEAN, SCATTER),
+        (log_held, log_added, LOG_MEAN, LOG_SCATTER),
+    ):
+        share = new / (old + new) if new else 0.0
         gap = table[other, mean] - table[into, mean]
-        table[into, scatter] += table[other, scatter] + gap * gap * share * table[into, count]
+        table[into, scatter] += table[other, scatter] + gap * gap * share * old
         table[into, mean] += share * gap
-        table[into, count] += table[other, count]
+    for column in (COUNT, POSITIVES):
+        table[into, column] += table[other, column]
+    for column in range(WEIGHT, table.shape[1]):
+        table[into, column] += table[other, column]
     table[into, LEAST] = min(table[into, LEAST], table[other, LEAST])
     table[into, MOST] = max(table[into, MOST], table[other, MOST])
+
+
+@inner
+def _weights(table: Floats, cell: int) -> tuple[float, float]:
+    """Of a cell's mean, and of its mean logarithm."""
+    count, positives = table[cell, COUNT], table[cell, POSITIVES]
+    if table.shape[1] > WEIGHT:
+        return table[cell, WEIGHT], table[cell, LOG_WEIGHT] * positives / count
+    return count, positives
 
 
 @kernel
@@ -216,13 +257,13 @@ def _merge_keys(table: Floats, series: Ints, labels: Ints, bounds: Ints) -> int:
         if falls:
             given = table[start:stop].copy()
             for place, cell in enumerate(np.argsort(given[:, KEY], kind="mergesort")):
-                for column in range(_COLUMNS):
+                for column in range(table.shape[1]):
                     table[start + place, column] = given[cell, column]
         for cell in range(start, stop):
             if made > first_made and table[made - 1, KEY] == table[cell, KEY]:
                 _join(table, made - 1, cell)
                 continue
-            for column in range(_COLUMNS if made < cell else 0):
+            for column in range(table.shape[1] if made < cell else 0):
                 table[made, column] = table[cell, column]
             series[made] = labels[segment]
             made += 1

@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import IO, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ T = TypeVar("T")
 _NUMBERS_PER_BLOCK = 2**20
 _BLOCK_ROWS = (2**13, 2**17)
 _KEPT_IN_MEMORY = 64 * 2**20
+SUMMED = -1
+"""The `Block.row` of a row of the total, which is in no file."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ class Block:
     value: Floats
     segments: Segments
     row: Ints | range
+    weights: tuple[Floats, ...] = ()
+    """If there are any, the first is for the value's logarithm and the last for the value.
+    Only error bars need two."""
 
     def cut(self, start: int, stop: int) -> Self:
-        inputs = tuple(column[start:stop] for column in self.inputs)
-        segments = self.segments.cut(start, stop)
-        return type(self)(inputs, self.value[start:stop], segments, self.row[start:stop])
+        return self._at(slice(start, stop), self.segments.cut(start, stop), self.row[start:stop])
 
     def where(self, kept: Bools) -> Self:
         if kept.all():
@@ -50,8 +54,12 @@ class Block:
 
     def _take(self, rows: Ints, segments: Segments) -> Self:
         row = rows + self.row.start if isinstance(self.row, range) else self.row[rows]
+        return self._at(rows, segments, row)
+
+    def _at(self, rows: Ints | slice, segments: Segments, row: Ints | range) -> Self:
         inputs = tuple(column[rows] for column in self.inputs)
-        return type(self)(inputs, self.value[rows], segments, row)
+        weights = tuple(column[rows] for column in self.weights)
+        return type(self)(inputs, self.value[rows], segments, row, weights)
 
 
 Edit: TypeAlias = Callable[[Block], Block]
@@ -62,6 +70,21 @@ def frozen(column: Floats) -> Floats:
     view = np.ascontiguousarray(column).view()
     view.flags.writeable = False
     return view
+
+
+def weights_for(value: Floats, weight: Floats | None, table: Table) -> tuple[Floats, ...]:
+    """`Block.weights`. The error of a logarithm is the value's error over the value."""
+    if weight is None:
+        return ()
+    if table.error is None:
+        return (weight,)
+    with np.errstate(over="ignore"):
+        return np.where(value > 0, np.clip(weight * value * value, 1e-100, 1e100), 1.0), weight
+
+
+def weight_column(block: Block, which: int) -> Floats:
+    """One of a block's weights for a kernel, which takes an empty column for none."""
+    return frozen(block.weights[which] if block.weights else np.zeros(0))
 
 
 class Rows:
@@ -76,12 +99,14 @@ class Rows:
     ) -> None:
         self.table = table
         self.cluster = cluster
+        self.weighted = table.weight is not None or table.error is not None
         self._log_time = log_time
         self._started = False
         self._kept: list[Block | _Spilled] = []
         self._kept_bytes = 0
         self._spill: IO[bytes] | None = None
         self._edits: tuple[Edit, ...] = ()
+        self._added: tuple[tuple[Block, int], ...] = ()
 
     def __iter__(self) -> Iterator[Block]:
         return self.map(lambda block: block)
@@ -89,8 +114,9 @@ class Rows:
     def map(self, work: Callable[[Block], T], series: range | None = None) -> Iterator[T]:
         """Does `work` on every core to each block, or to its rows of some `series`."""
 
-        def edit_and_work(block: Block) -> list[T]:
-            for edit in self._edits:
+        def edit_and_work(job: tuple[Block, int]) -> list[T]:
+            block, edits_before = job
+            for edit in self._edits[edits_before:]:
                 block = edit(block)
             return [work(block)] if len(block.value) else []
 
@@ -103,11 +129,18 @@ class Rows:
         view._edits = (*self._edits, edit)
         return view
 
+    def including(self, block: Block) -> Self:
+        """These rows and some more, which only later edits apply to."""
+        view = copy.copy(self)
+        view._added = (*self._added, (block, len(self._edits)))
+        return view
+
     def first_where(self, test: Callable[[Block], Bools]) -> tuple[str, float] | None:
         """The place, in words, and the value of a row that passes `test`."""
         for block in self:
             for index in np.flatnonzero(test(block))[:1]:
-                return self.table.locate(int(block.row[index])), block.value[index]
+                row = int(block.row[index])
+                return "the total" if row == SUMMED else self.table.locate(row), block.value[index]
         return None
 
     def renumber(self, numbers: Ints) -> None:
@@ -117,14 +150,15 @@ class Rows:
             series = np.repeat(numbers[block.segments.labels], block.segments.lengths)
             self._keep(block.grouped_by(series))
 
-    def _blocks(self, series: range | None) -> Iterator[Block]:
+    def _blocks(self, series: range | None) -> Iterator[tuple[Block, int]]:
+        """Each comes with the number of edits that were made before it was added."""
         chunks = self._replay(self._kept) if self._started else self._read()
         self._started = True
-        for chunk in chunks:
+        for chunk, edits_before in chain(zip(chunks, repeat(0)), self._added):
             step = int(np.clip(_NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2), *_BLOCK_ROWS))
             rows = slice(0, len(chunk.value)) if series is None else chunk.segments.rows_of(series)
             for start in range(rows.start, rows.stop, step):
-                yield chunk.cut(start, min(start + step, rows.stop))
+                yield chunk.cut(start, min(start + step, rows.stop)), edits_before
 
     def _read(self) -> Iterator[Block]:
         for chunk in self.table.chunks():
@@ -141,11 +175,12 @@ class Rows:
         if chunk.time is not None:
             with np.errstate(divide="ignore", invalid="ignore"):
                 inputs = (np.log(chunk.time) if self._log_time else chunk.time, *inputs)
-        block = Block(inputs, chunk.value, Segments.single(len(chunk)), chunk.row)
+        weights = weights_for(chunk.value, chunk.weight, self.table)
+        block = Block(inputs, chunk.value, Segments.single(len(chunk)), chunk.row, weights)
         return block if chunk.series is None else block.grouped_by(chunk.series)
 
     def _keep(self, block: Block) -> None:
-        self._kept_bytes += block.value.nbytes * (len(block.inputs) + 1)
+        self._kept_bytes += block.value.nbytes * (len(block.inputs) + len(block.weights) + 1)
         if self.table.in_memory or self._kept_bytes <= _KEPT_IN_MEMORY:
             self._kept.append(block)
             return
@@ -169,7 +204,8 @@ class _Spilled:
         self._offset = file.seek(0, 2)
         self._row = block.row if isinstance(block.row, range) else None
         row = np.asarray(block.row if self._row is None else (), np.intp)
-        arrays = (block.segments.labels, block.segments.bounds, row, block.value, *block.inputs)
+        self._width, columns = len(block.inputs), (block.value, *block.inputs, *block.weights)
+        arrays = (block.segments.labels, block.segments.bounds, row, *columns)
         self._ends = np.cumsum([len(array) for array in arrays])
         for array in arrays:
             file.write(np.ascontiguousarray(array).data)
@@ -178,5 +214,6 @@ class _Spilled:
     def load(self) -> Block:
         words = np.asarray(np.memmap(self._file, np.intp, "c", self._offset, self._ends[-1]))
         labels, bounds, row, *columns = np.split(words, self._ends[:-1])
-        value, *inputs = (column.view(np.float64) for column in columns)
-        return Block(tuple(inputs), value, Segments(labels, bounds), self._row or row)
+        value, *rest = (column.view(np.float64) for column in columns)
+        inputs, weights = tuple(rest[: self._width]), tuple(rest[self._width :])
+        return Block(inputs, value, Segments(labels, bounds), self._row or row, weights)

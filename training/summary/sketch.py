@@ -12,7 +12,7 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.training.summary.kernels import inner, kernel
-from growthcast.training.summary.rows import Block
+from growthcast.training.summary.rows import Block, weight_column
 from growthcast.training.summary.segments import Segments
 
 Scale: TypeAlias = Literal["log", "linear"]
@@ -26,11 +26,13 @@ class Sketch:
     """Summaries of some series. Columns are the k inputs, then the value on each scale.
 
     A scale on which a series' values do not exist, such as the logarithm of zero, is NaN and
-    spoils nothing else.
+    spoils nothing else. Means and factors are weighted, by the weights of the value itself.
     """
 
     series: Ints
     count: Floats
+    weight: Floats
+    """The sum of the rows' weights, which are 1 unless the table has its own."""
     mean: Floats  # [series, columns]
     factor: Floats
     """[series, k + 1, columns]: the first k rows of R in the QR decomposition of the centred
@@ -53,7 +55,7 @@ class Sketch:
         """Of series that have no rows."""
         shapes = ((width + targets,), (width + 1, width + targets), (), (), (), ())
         missing = (np.full((len(series), *shape), np.nan) for shape in shapes)
-        return cls(series, np.zeros(len(series)), *missing)
+        return cls(series, np.zeros(len(series)), np.zeros(len(series)), *missing)
 
 
 def on_scale(value: Floats, scale: Scale) -> Floats:
@@ -64,9 +66,11 @@ def on_scale(value: Floats, scale: Scale) -> Floats:
 def sketch_block(block: Block, scales: Sequence[Scale]) -> Sketch:
     """The last of the `scales` is the linear one."""
     columns = np.stack([*block.inputs, *(on_scale(block.value, scale) for scale in scales)])
-    segments = block.segments
-    mean, factor, ends = _sketch_segments(columns, segments.bounds, len(block.inputs))
-    return Sketch(segments.labels, segments.lengths.astype(float), mean, factor, *ends)
+    segments, weights = block.segments, weight_column(block, -1)
+    weight, mean, factor, ends = _sketch_segments(
+        columns, weights, segments.bounds, len(block.inputs)
+    )
+    return Sketch(segments.labels, segments.lengths.astype(float), weight, mean, factor, *ends)
 
 
 def merge(parts: Iterable[Sketch]) -> Sketch:
@@ -94,11 +98,12 @@ def _merged(parts: list[Sketch]) -> Sketch:
     whole = whole if order is None else whole.take(order)
     if len(segments) == len(whole.series):
         return whole
-    _merge_into_first(whole.count, whole.mean, whole.factor, segments.bounds)
+    _merge_into_first(whole.weight, whole.mean, whole.factor, segments.bounds)
     starts = segments.bounds[:-1]
     return Sketch(
         segments.labels,
         np.add.reduceat(whole.count, starts),
+        np.add.reduceat(whole.weight, starts),
         whole.mean[starts],
         whole.factor[starts],
         np.minimum.reduceat(whole.first, starts),
@@ -109,43 +114,48 @@ def _merged(parts: list[Sketch]) -> Sketch:
 
 
 @kernel
-def _sketch_segments(columns: Floats, bounds: Ints, width: int) -> tuple[Floats, Floats, Floats]:
+def _sketch_segments(
+    columns: Floats, weights: Floats, bounds: Ints, width: int
+) -> tuple[Floats, Floats, Floats, Floats]:
     segments, column_count = len(bounds) - 1, len(columns)
     means, ends = np.zeros((segments, column_count)), np.empty((4, segments))
-    factors = np.zeros((segments, width + 1, column_count))
+    totals, factors = np.zeros(segments), np.zeros((segments, width + 1, column_count))
     rows = np.empty((column_count, _ROWS_AT_ONCE + 8))
     for segment in range(segments):
         start, stop = bounds[segment], bounds[segment + 1]
         for at in range(start, stop, _ROWS_AT_ONCE):
             count = min(_ROWS_AT_ONCE, stop - at)
+            own = weights[at : at + count]
+            weight = own.sum() if len(own) else float(count)
             for column in range(column_count):
                 # Measuring from a row of the series keeps digits, and makes a constant exactly 0.
                 given, centred = columns[column, at : at + count], rows[column]
-                middle = _centre(given, columns[column, start], centred)
-                centred[count] = _join(means[segment], column, at - start, middle, count)
+                middle = _centre(given, columns[column, start], own, weight, centred)
+                centred[count] = _join(means[segment], column, totals[segment], middle, weight)
             absorb(factors[segment], rows, count + 1)
+            totals[segment] += weight
         for column in range(column_count):
             means[segment, column] += columns[column, start]
         ends[0, segment], ends[1, segment] = _extremes(columns[0, start:stop])
         ends[2, segment], ends[3, segment] = _extremes(columns[-1, start:stop])
-    return means, factors, ends
+    return totals, means, factors, ends
 
 
 @kernel
-def _merge_into_first(count: Floats, mean: Floats, factor: Floats, bounds: Ints) -> None:
+def _merge_into_first(weight: Floats, mean: Floats, factor: Floats, bounds: Ints) -> None:
     height, column_count = factor.shape[1:]
     rows, offset = np.empty((column_count, height + 1)), np.empty(column_count)
     for segment in range(len(bounds) - 1):
-        first, seen = bounds[segment], count[bounds[segment]]
+        first, seen = bounds[segment], weight[bounds[segment]]
         offset[:] = 0
         for part in range(first + 1, bounds[segment + 1]):
             for column in range(column_count):
                 for row in range(height):
                     rows[column, row] = factor[part, row, column]
                 middle = mean[part, column] - mean[first, column]
-                rows[column, height] = _join(offset, column, seen, middle, count[part])
+                rows[column, height] = _join(offset, column, seen, middle, weight[part])
             absorb(factor[first], rows, height + 1)
-            seen += count[part]
+            seen += weight[part]
         for column in range(column_count):
             mean[first, column] += offset[column]
 
@@ -173,23 +183,26 @@ def absorb(factor: Floats, rows: Floats, count: int) -> None:
 
 
 @inner
-def _join(mean: Floats, column: int, seen: float, middle: float, count: float) -> float:
+def _join(mean: Floats, column: int, seen: float, middle: float, weight: float) -> float:
     """Moves a mean to take in more rows, and gives the row that stands for the move's scatter."""
-    gap, share = middle - mean[column], count / (seen + count)
+    gap, share = middle - mean[column], weight / (seen + weight)
     mean[column] += gap * share
     return float(gap * np.sqrt(seen * share))
 
 
 @inner
-def _centre(given: Floats, origin: float, centred: Floats) -> float:
+def _centre(given: Floats, origin: float, weights: Floats, weight: float, centred: Floats) -> float:
+    """Takes out the mean, which it gives, and scales each row by the root of any weight."""
     for row in range(len(given)):
         centred[row] = given[row] - origin
-    total = 0.0
-    for row in range(len(given)):
+    total = _dot(weights, centred)
+    for row in range(0 if len(weights) else len(given)):
         total += centred[row]
     for row in range(len(given)):
-        centred[row] -= total / len(given)
-    return total / len(given)
+        centred[row] -= total / weight
+    for row in range(len(weights)):
+        centred[row] *= np.sqrt(weights[row])
+    return total / weight
 
 
 @inner

@@ -14,6 +14,7 @@ class StandardisedSketch:
     """The inputs and then one target, each with mean 0 and variance 1."""
 
     count: Floats  # [series]
+    weight: Floats
     mean: Floats
     """[series, columns]: what was subtracted."""
     scale: Floats
@@ -27,7 +28,7 @@ class StandardisedSketch:
         """`target` is a position among the sketch's scales."""
         columns = [*range(sketch.width), sketch.width + target]
         mean = sketch.mean.take(columns, axis=1)
-        factor = sketch.factor.take(columns, axis=2) / np.sqrt(sketch.count)[:, None, None]
+        factor = sketch.factor.take(columns, axis=2) / np.sqrt(sketch.weight)[:, None, None]
         if not intercept:
             # A line through the origin must not be centred, so the mean joins the factor as a row.
             for each, row in zip(factor, mean, strict=True):
@@ -35,4 +36,4 @@ class StandardisedSketch:
             mean = np.zeros_like(mean)
         scale = np.sqrt(np.einsum("src,src->sc", factor, factor))
         scale[scale == 0] = 1
-        return cls(sketch.count, mean, scale, factor / scale[:, None])
+        return cls(sketch.count, sketch.weight, mean, scale, factor / scale[:, None])

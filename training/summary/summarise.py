@@ -21,6 +21,7 @@ from growthcast.training.summary.roster import Roster
 from growthcast.training.summary.rows import Edit, Rows
 from growthcast.training.summary.screening import Faults
 from growthcast.training.summary.sketch import Scale, Sketch, merge, sketch_block
+from growthcast.training.summary.total import TOTAL, add_up
 from growthcast.training.table import Table
 
 _FIT_MODULE = "growthcast.training.fit"
@@ -59,6 +60,17 @@ class Summary:
         rows = self.rows.edited(edit)
         sketch = _pooled(_sketch(rows, self.scales, lambda: None), rows.cluster)
         return replace(self, rows=rows, sketch=_of_every_series(sketch, len(self.names)))
+
+    def sketch_for(self, scale: Scale) -> Sketch:
+        """With the rows weighed for a line on this scale."""
+        if scale == "linear" or self.rows.table.error is None:
+            return self.sketch
+        return self.edited(lambda block: replace(block, weights=block.weights[:1])).sketch
+
+    def unweighted_sketch(self) -> Sketch:
+        if not self.rows.weighted:
+            return self.sketch
+        return self.edited(lambda block: replace(block, weights=())).sketch
 
 
 def summarise_while_importing(
@@ -108,7 +120,7 @@ def summarise(
     if table.time is not None and options.noise == "auto" and not options.keep_all:
         summary = _screened(summary)
     _ = summary.candidates
-    return summary
+    return _with_total(summary) if options.total else summary
 
 
 def _screened(summary: Summary) -> Summary:
@@ -120,6 +132,23 @@ def _screened(summary: Summary) -> Summary:
     set_aside = (summary.sketch.count - readings.sketch.count).astype(np.intp)
     first = summary.rows.first_where(faults.holds)
     return replace(readings, set_aside=set_aside, first_set_aside=first)
+
+
+def _with_total(summary: Summary) -> Summary:
+    """Every member works out the same total, and the chief holds its rows."""
+    rows, capacity = summary.rows, summary.capacity
+    total = add_up(rows, summary.sketch, summary.names)
+    rows.table.notes.extend(total.notes)
+    return replace(
+        summary,
+        rows=rows.including(total.block) if rows.cluster.is_chief else rows,
+        names=[*summary.names, TOTAL],
+        sketch=merge([summary.sketch, sketch_block(total.block, summary.scales)]),
+        skipped=np.append(summary.skipped, 0),
+        set_aside=np.append(summary.set_aside, 0),
+        joints=np.pad(summary.joints, ((0, 1), (0, 0)), constant_values=len(TOTAL)),
+        capacity=None if capacity is None else np.append(capacity, capacity[total.reporting].sum()),
+    )
 
 
 def _sketch(rows: Rows, scales: Sequence[Scale], on_block: Callable[[], None]) -> Sketch:

@@ -1,7 +1,7 @@
 """Builds the Keras model, trains each series' lines, and puts their errors in the data's units."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from growthcast.model.errors import DataError
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
 from growthcast.model.patterns import Patterns
+from growthcast.training.summary.rows import Block
 from growthcast.training.summary.sketch import Scale, on_scale
 from growthcast.training.summary.standardised import StandardisedSketch
 from growthcast.training.summary.summarise import Summary
@@ -39,12 +40,15 @@ class Lines:
     loss: Texts
     freedom: Floats
     variance: Floats
-    """Of a row about the line, on its scale. Under Poisson, the variance divided by the mean."""
+    """Of a row about the line, on its scale. Under Poisson, the variance divided by the mean.
+    With weights, it is of a row that has the mean weight."""
     error_factor: Floats
     """[..., inputs + 1, inputs + 1]: U, where U Uᵀ is the classical covariance of the
     coefficients followed by the line's height at `input_mean`."""
     r_squared: Floats
     input_mean: Floats
+    stretch: Floats | None = None
+    """[series]: from error bars, the logarithm of a row's linear variance over its log one."""
 
     @cached_property
     def ok(self) -> Bools:
@@ -133,7 +137,11 @@ def _standardised(
     """Has a row for each line. One that is not wanted gets a mean of 0 and a scale of 1."""
     intercept, sketch = summary.options.intercept, summary.sketch
     parts = [
-        vars(StandardisedSketch.of(sketch, summary.scales.index(scale), intercept=intercept))
+        vars(
+            StandardisedSketch.of(
+                summary.sketch_for(scale), summary.scales.index(scale), intercept=intercept
+            )
+        )
         for scale in scales
     ]
     whole = StandardisedSketch(*(np.concatenate([p[name] for p in parts]) for name in parts[0]))
@@ -157,6 +165,7 @@ class _Training:
         self.loss = np.full(lines, "", object)
         self.converged = np.zeros(lines, bool)
         self.variance, self.r_squared = np.full((2, lines), np.nan)
+        self.mean_weight = sketch.weight / np.maximum(sketch.count, 1)
         self.inverse_information = np.zeros((lines, columns, columns))
 
     def run(self, loss: str, chosen: Bools, scale: Scale) -> None:
@@ -185,13 +194,24 @@ class _Training:
 
     def _rows(self, loss: str, lines: Ints, scale: Scale) -> Columns:
         count = self.model.series_count
-        tiles = tile(self.summary.rows, lines % count, count, self.model.width)
+        rows, weight_of = self.summary.rows, partial(_weight, loss=loss, scale=scale)
+        tiles = tile(rows, lines % count, count, self.model.width, weight_of)
         mean, spread = (a[lines[tiles.series], -1:] for a in (self.sketch.mean, self.sketch.scale))
+        # In place, since these are the largest arrays of the whole fit.
+        target = tiles.value
         if loss == "poisson":
-            target = tiles.value / np.exp(mean)
+            target /= np.exp(mean)
         else:
-            target = (on_scale(tiles.value, scale) - mean) / spread
-        return {"inputs": tiles.inputs, "target": target, "series": tiles.series}
+            target[:] = on_scale(target, scale)
+            target -= mean
+            target /= spread
+        data: Columns = {"inputs": tiles.inputs, "target": target, "series": tiles.series}
+        if tiles.weight is not None:
+            totals = np.bincount(tiles.series, tiles.weight.sum(axis=1)).astype(float)
+            self.mean_weight[lines] = rows.cluster.add(totals) / self.sketch.count[lines]
+            data["weight"] = tiles.weight
+            data["weight"] /= self.mean_weight[lines[tiles.series], None]
+        return data
 
     @np.errstate(all="ignore")
     def result(self, poisson: Bools) -> Lines:
@@ -207,4 +227,14 @@ class _Training:
         shape = (len(model.curves), model.series_count)
         by_curve: Any = (a.reshape(*shape, *a.shape[1:]) for a in (*arrays, sketch.mean[:, :-1]))
         assert self.losses is not None
-        return Lines(model, self.device, self.losses, *by_curve)
+        weight = self.mean_weight.reshape(shape)
+        stretch = None if self.summary.rows.table.error is None else np.log(weight[0] / weight[-1])
+        return replace(Lines(model, self.device, self.losses, *by_curve), stretch=stretch)
+
+
+def _weight(block: Block, loss: str, scale: Scale) -> Floats:
+    if loss == "poisson" and len(block.weights) > 1:
+        # The loss takes a row's variance to be its mean over its weight. A value smaller than its
+        # error, as a zero is, says only that the mean is about as small as the error.
+        return np.sqrt(np.maximum(block.weights[0], 1) * block.weights[1])
+    return block.weights[0 if scale == "log" else -1]

@@ -31,6 +31,15 @@ class Batch:
     series: tf.Tensor | None  # [tiles]
     count: tf.Tensor  # [series]
     cluster: Cluster
+    weight: tf.Tensor | None = None
+    """[tiles, length], with a mean of 1 in each series."""
+
+    def weighted(self, values: tf.Tensor) -> tf.Tensor:
+        return values if self.weight is None else self.weight * values
+
+    def whitened(self, errors: tf.Tensor) -> tf.Tensor:
+        """Errors scaled to have the same variance, whatever their rows' weights."""
+        return errors if self.weight is None else tf.sqrt(self.weight) * errors
 
     def spread(self, by_series: tf.Tensor) -> tf.Tensor:
         return tf.expand_dims(tf.gather(by_series, self.series), 1)
@@ -84,8 +93,8 @@ class Objective(ABC):
         """At the final weights."""
 
     def _weighted_design(self, weight: tf.Tensor) -> tf.Tensor:
-        """R where RᵀR is the mean of `weight * x xᵀ`."""
-        weight = tf.stop_gradient(weight)
+        """R where RᵀR is the weighted mean of `weight * x xᵀ`."""
+        weight = self.batch.weighted(tf.stop_gradient(weight))
         columns = tf.unstack(self.batch.inputs, axis=-1)
         if self.design.shape[-1] > len(columns):
             columns.append(tf.ones_like(weight))
@@ -119,7 +128,7 @@ class Poisson(Objective):
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
         line = self._line()
         expected = tf.exp(line)
-        loss = self.batch.share_of_mean(expected - self.batch.target * line)
+        loss = self.batch.share_of_mean(self.batch.weighted(expected - self.batch.target * line))
         return Evaluation(loss, self._weighted_design(expected), scale)
 
     def quality(self, scale: tf.Tensor) -> Quality:
@@ -127,11 +136,16 @@ class Poisson(Objective):
         share of the deviance explained."""
         batch, line = self.batch, self._line()
         target, expected = batch.target, tf.exp(line)
-        pearson = batch.mean(tf.math.divide_no_nan(tf.square(target - expected), expected))
-        entropy = tf.math.xlogy(target, target)
-        deviance = batch.mean(entropy - target * line - target + expected)
-        # The line of the null model is zero: the mean, or 1 if there is no intercept.
-        null_deviance = batch.mean(entropy - target + 1)
+
+        def mean(values: tf.Tensor) -> tf.Tensor:
+            return batch.mean(batch.weighted(values))
+
+        pearson = mean(tf.math.divide_no_nan(tf.square(target - expected), expected))
+        entropy, typical = mean(tf.math.xlogy(target, target)), mean(target)
+        deviance = entropy - typical + mean(expected - target * line)
+        # The null model expects the mean, or 1 if there is no intercept.
+        null = typical if self.design.shape[-1] > batch.inputs.shape[-1] else tf.ones_like(typical)
+        null_deviance = entropy - typical + null - typical * tf.math.log(null)
         return Quality(pearson, self._weighted_design(expected), 1 - deviance / null_deviance)
 
 
@@ -144,7 +158,7 @@ class Huber(Objective):
     tolerance = 1e-9  # Each digit costs a pass or two over the rows.
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
-        residual = self._line() - self.batch.target
+        residual = self.batch.whitened(self._line() - self.batch.target)
         size = tf.abs(tf.stop_gradient(residual))
         scale = self._scale(size, scale)
         threshold = HUBER_THRESHOLD * self.batch.spread(scale)
@@ -158,12 +172,13 @@ class Huber(Objective):
     def quality(self, scale: tf.Tensor) -> Quality:
         """The variance is the first estimate in section 7.6 of Huber's Robust Statistics."""
         batch = self.batch
-        size = tf.abs(self._line() - batch.target)
+        size = tf.abs(batch.whitened(self._line() - batch.target))
         threshold = HUBER_THRESHOLD * batch.spread(self._scale(size, scale))
         inside = batch.mean(tf.cast(size <= threshold, tf.float64))
         correction = 1 + self.design.shape[-1] / batch.count * (1 - inside) / inside
         clipped = batch.mean(tf.square(tf.minimum(size, threshold)))
-        r_squared = 1 - batch.mean(tf.square(size)) / batch.mean(tf.square(batch.target))
+        total = batch.mean(batch.weighted(tf.square(batch.target)))
+        r_squared = 1 - batch.mean(tf.square(size)) / total
         return Quality(tf.square(correction / inside) * clipped, self.design, r_squared)
 
     def _scale(self, size: tf.Tensor, last_scale: tf.Tensor) -> tf.Tensor:

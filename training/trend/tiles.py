@@ -1,14 +1,15 @@
 """Ragged series as one rectangular tensor, for the losses that need the rows themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.training.summary.kernels import kernel
-from growthcast.training.summary.rows import Rows, frozen
+from growthcast.training.summary.rows import Block, Rows, frozen
 
-_LONGEST_TILE = 1024
+_LONGEST_TILE, _ALIGNMENT = 1024, 64
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,17 @@ class Tiles:
     """[tiles, length], with NaN where a series' last tile has room to spare."""
     series: Ints
     """[tiles]: positions among the chosen series."""
+    weight: Floats | None
+    """[tiles, length], padded with 0, if the table has weights."""
 
 
-def tile(rows: Rows, chosen: Ints, series_count: int, width: int) -> Tiles:
+def tile(
+    rows: Rows,
+    chosen: Ints,
+    series_count: int,
+    width: int,
+    weight_of: Callable[[Block], Floats] = lambda block: block.weights[-1],
+) -> Tiles:
     """This process's rows of the `chosen` series."""
     counts = np.zeros(series_count, dtype=np.intp)
     for block in rows:
@@ -34,16 +43,26 @@ def tile(rows: Rows, chosen: Ints, series_count: int, width: int) -> Tiles:
     length = _tile_length(counts[chosen])
     tiles_each = np.maximum(-(-counts // length), wanted)
     free = (np.cumsum(tiles_each) - tiles_each) * length
-    columns = np.full((width + 1, tiles_each.sum() * length), np.nan)
+    shape = (int(tiles_each.sum()), length)
+    inputs, value = _shareable((width, *shape), np.nan), _shareable(shape, np.nan)
+    weight = _shareable(shape, 0) if rows.weighted else None
     for block in rows:
         labels, bounds = block.segments.labels, block.segments.bounds
         places = np.where(wanted[labels], free[labels], -1)
-        for column, source in zip(columns, (*block.inputs, block.value), strict=True):
-            _place(frozen(source), bounds, places, column)
+        for column, source in zip((*inputs, value), (*block.inputs, block.value), strict=True):
+            _place(frozen(source), bounds, places, column.ravel())
+        if weight is not None:
+            _place(frozen(weight_of(block)), bounds, places, weight.ravel())
         free[labels] += block.segments.lengths
+    return Tiles(inputs, value, np.repeat(np.arange(len(chosen)), tiles_each[chosen]), weight)
 
-    tiled = columns.reshape(width + 1, -1, length)
-    return Tiles(tiled[:-1], tiled[-1], np.repeat(np.arange(len(chosen)), tiles_each[chosen]))
+
+def _shareable(shape: tuple[int, ...], fill: float) -> Floats:
+    """An array aligned as TensorFlow's own are, so that it can use it with no copy."""
+    size = int(np.prod(shape))
+    room = np.full(size + _ALIGNMENT // 8, fill, np.float64)
+    start = -room.ctypes.data % _ALIGNMENT // 8
+    return room[start : start + size].reshape(shape)
 
 
 @kernel

@@ -34,6 +34,7 @@ class Trainer:
         lines: int,
         trained: int,
         intercept: bool,
+        weighted: bool,
         xla: bool,
         cluster: Cluster,
     ) -> None:
@@ -57,6 +58,8 @@ class Trainer:
                 "target": floats(None, None),
                 "series": tf.TensorSpec([None], tf.int64),
             }
+        if weighted:
+            specs["weight"] = floats(None, None)
         function = tf.function(self.train, autograph=False, jit_compile=xla)
         self.function = function.get_concrete_function(specs, weights_of(self._layers))
 
@@ -106,7 +109,8 @@ class Trainer:
         present = ~tf.math.is_nan(data["target"])
         inputs = tf.where(present[..., None], inputs, tf.zeros_like(inputs))
         target = tf.where(present, data["target"], tf.zeros_like(data["target"]))
-        return Batch(inputs, target, present, data["series"], data["count"], self._cluster)
+        series, count, weight = data["series"], data["count"], data.get("weight")
+        return Batch(inputs, target, present, series, count, self._cluster, weight)
 
 
 def _sketch_batch(data: dict[str, tf.Tensor], normalised: Any) -> Batch:
@@ -139,7 +143,7 @@ def trainer_for(
         rows = data["target"].size
     # XLA cannot compile the collectives that a cluster needs on the CPU.
     xla = rows >= _XLA_MIN_ROWS and cluster.size == 1
-    shape = (model.width, model.dense.units, trained, model.intercept)
+    shape = (model.width, model.dense.units, trained, model.intercept, "weight" in data)
     return _cached(device, loss, *shape, xla, cluster)
 
 

@@ -1,0 +1,162 @@
+"""The sum of all the series, as rows of one more.
+
+Each series is read off at the times of a common clock, across its own gaps. Where one starts or
+stops, the sums on either side are linked by the series that are on both, as in a chained index.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from growthcast.model.arrays import Bools, Floats, Ints
+from growthcast.model.errors import DataError
+from growthcast.training.summary import cells as c
+from growthcast.training.summary.cells import CellReader, Cells
+from growthcast.training.summary.clock import MOST_TIMES, OUT_OF_STEP, common_clock
+from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.rows import SUMMED, Block, Rows, weights_for
+from growthcast.training.summary.segments import Segments
+from growthcast.training.summary.sketch import Sketch
+
+TOTAL = "total"
+# The rows of the sums. At each time: all the series, those that start there, those that end there,
+# those of them that are only late with their next reading, and the variance of the first sum.
+_ALL, _STARTING, _ENDING, _LATE, _VARIANCE = range(5)
+_NOTHING = 1e-3
+"""A series that starts below this share of its peak was not there before, and needs no link."""
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Total:
+    block: Block
+    reporting: Bools
+    """The series that its last row adds up."""
+    notes: list[str]
+
+
+@np.errstate(all="ignore")
+def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
+    """At least one series must have two times."""
+    for name in names:
+        if name.lower() == TOTAL:
+            raise DataError(
+                f"--total adds a series called {TOTAL!r}, but the table already has {name!r}. "
+                "Leave out --total, or rename that series if it is not the sum."
+            )
+    cells = CellReader(rows, sketch, even=MOST_TIMES)
+    times, step = common_clock(cells, sketch)
+    reach = OUT_OF_STEP * step
+    covered = np.searchsorted(times, np.column_stack([sketch.first - reach, sketch.last + reach]))
+    reporting, curved = _still_report(sketch, step), _is_curved(sketch)
+
+    def in_some(some: Cells) -> Floats:
+        own = some.series
+        origins = np.column_stack([sketch.last[own], some.unit, sketch.lowest_value[own]])
+        return _sums(
+            some.table, some.bounds, origins, covered[own], curved[own], reporting[own], times
+        )
+
+    sums = np.zeros((_VARIANCE + 1, len(times)))
+    for part in cells.stream(in_some):
+        sums += part
+    value, factor = _linked(sums, signed=bool(np.nanmin(sketch.lowest_value) < 0))
+    weight = 1 / (sums[_VARIANCE] * factor**2) if sums[_VARIANCE].any() else None
+    block = Block(
+        (times,),
+        value,
+        Segments(np.array([len(names)]), np.array([0, len(times)])),
+        np.full(len(times), SUMMED),
+        weights_for(value, weight, rows.table),
+    )
+    partial = (sketch.count > 0) & ((covered[:, 0] > 0) | ~reporting)
+    note = (
+        f"{partial.sum():,} of the series, such as {names[int(partial.argmax())]!r}, started late "
+        "or stopped. The total is of those that still report, and its past is adjusted to match."
+    )
+    adjusted = partial.any() and not np.array_equal(value, sums[_ALL])
+    return Total(block, reporting, [note] if adjusted else [])
+
+
+def _still_report(sketch: Sketch, step: float) -> Bools:
+    span = sketch.last - sketch.first
+    patience = np.fmax(1.5 * np.fmax(span / (sketch.count - 1), step), span / 20)
+    reporting: Bools = np.nanmax(sketch.last) - sketch.last <= patience
+    return reporting
+
+
+def _is_curved(sketch: Sketch) -> Bools:
+    """Whether each series is straighter in logarithms, so that its gaps are best bridged there."""
+    misfit = sketch.factor[:, 1, 1:]
+    curved: Bools = (misfit[:, 0] * np.exp(sketch.mean[:, 1]) < misfit[:, -1]) & (
+        misfit.shape[1] > 1
+    )
+    return curved
+
+
+def _linked(sums: Floats, *, signed: bool) -> tuple[Floats, Floats]:
+    """The sums without their steps, and what each was multiplied by.
+
+    Links are ratios, which keep the rate of growth. Between signed values they are differences.
+    """
+    whole, starting, ending = sums[_ALL], sums[_STARTING, 1:], sums[_ENDING, :-1]
+    late = sums[_LATE, :-1]
+    if signed:
+        shift = np.append(np.cumsum((starting - ending)[::-1])[::-1], 0) + late.sum()
+        return whole + shift, np.ones(len(whole))
+    before, after = 1 - ending / whole[:-1], 1 - starting / whole[1:]
+    # With nothing on both sides, as when every series is renamed, the sums stand as they are.
+    bridged = (before > _ROUNDING) & (after > _ROUNDING)
+    factor = np.append(np.cumprod(np.where(bridged, before / after, 1)[::-1])[::-1], 1)
+    # A late series is taken to have moved with the others since its last reading.
+    factor *= 1 + np.sum(late / (whole * factor)[:-1], where=bridged)
+    return whole * factor, factor
+
+
+@kernel
+def _sums(
+    table: Floats,
+    bounds: Ints,
+    origins: Floats,
+    covered: Ints,
+    curved: Bools,
+    reporting: Bools,
+    times: Floats,
+) -> Floats:
+    """`origins` has each series' last time, unit and lowest value. `covered` is its range of
+    `times`."""
+    sums = np.zeros((_VARIANCE + 1, len(times)))
+    for series in range(len(origins)):
+        cells, cell = table[bounds[series] : bounds[series + 1]], 0
+        last, unit, lowest = origins[series]
+        start, stop = covered[series]
+        for place in range(start, stop):
+            time = times[place] - last
+            while cell < len(cells) - 2 and cells[cell + 1, c.TIME] <= time:
+                cell += 1
+            value, nearest = _read_off(cells, cell, time, curved[series])
+            value = max(value, 0.0) if lowest >= 0 else value
+            sums[_ALL, place] += unit * value
+            if cells.shape[1] > c.WEIGHT:
+                sums[_VARIANCE, place] += 1 / cells[nearest, c.WEIGHT]
+            if place == start and abs(value) > _NOTHING * cells[:, c.MOST].max():
+                sums[_STARTING, place] += unit * value
+            if place == stop - 1:
+                sums[_ENDING, place] += unit * value
+                sums[_LATE, place] += unit * value * reporting[series]
+    return sums
+
+
+@inner
+def _read_off(cells: Floats, cell: int, time: float, curved: bool) -> tuple[float, int]:
+    """The value on the way through a cell and the next, and the nearer of the two."""
+    if len(cells) == 1:
+        return cells[0, c.MEAN], 0
+    along = (time - cells[cell, c.TIME]) / (cells[cell + 1, c.TIME] - cells[cell, c.TIME])
+    near, far = (cell, cell + 1) if along <= 0.5 else (cell + 1, cell)
+    along = max(min(along, 1 - along), -1.0)
+    here, there = cells[near, c.MEAN], cells[far, c.MEAN]
+    if curved and along:
+        return here * (there / here) ** along, near
+    return here + along * (there - here), near
