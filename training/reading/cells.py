@@ -50,6 +50,10 @@ def trimmed(cells: Cells) -> Cells:
     return pc.utf8_trim(cells, SPACES)
 
 
+def as_one_array(chunked: Any) -> Cells:
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+
+
 def bare(cell: str) -> str:
     """The cell without footnote marks and flags."""
     unmarked = len(cell) > _LONGEST_DATUM or cell.endswith(DIGITS)

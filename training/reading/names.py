@@ -72,6 +72,12 @@ def is_named_as_code(name: str) -> bool:
     return bool(_CODE(words[-1])) or words[0] == "unnamed"
 
 
+def unit_in_heading(name: str) -> str:
+    """The GB of "used_gb" or "Used (GB)". Mb is left alone, as it may be bits."""
+    match = re.search(r"[ _(\[](?:([KkMGTP])(i?)B|([kmgtp])(i?)b)[)\]]?$", name)
+    return f"{(match[1] or match[3]).upper()}{match[2] or match[4] or ''}B" if match else ""
+
+
 def time_headings(names: Sequence[str]) -> list[int]:
     """The positions of the names that are years or dates, if there are enough for a wide table."""
     times = {at: bare(name.strip()) for at, name in enumerate(names)}

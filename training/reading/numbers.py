@@ -36,6 +36,11 @@ _REWRITES = (
     (r"^([^0-9(]{0,4})\((.*[0-9].*)\)( ?[^0-9]{0,3})$", r"-\1\2\3"),  # Accountants' (300).
 )
 _COMPILED_REWRITES = [(re.compile(pattern), new) for pattern, new in _REWRITES]
+_LIBERTIES = (
+    "Ignored marks beside the numbers",
+    "Took the middle between zero and each bound",
+    "Converted the multiples",
+)
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 # With no other multiple beside it, B may be bytes or a flag, and T tonnes.
 _SURE_MULTIPLES = {word: worth for word, worth in MULTIPLES.items() if word not in ("B", "T")}
@@ -125,7 +130,7 @@ class NumberReader:
     """Whether the cells so far are as a program would write them."""
     boolean: bool = False
     examples: dict[str, str] = field(default_factory=dict)
-    """The first cell that was "marked", "below" a bound, or "converted"."""
+    """The first cell with which each of the `_LIBERTIES` was taken."""
 
     @classmethod
     def like(cls, sample: Sequence[str], decimal: str) -> "NumberReader":
@@ -192,7 +197,7 @@ class NumberReader:
         marked = (
             _true(pc.or_(pc.not_equal(with_marks, unmarked), pc.not_equal(roughly, ""))) & ~below
         )
-        for kind, found in (("marked", marked), ("below", below), ("converted", scale != 1)):
+        for kind, found in zip(_LIBERTIES, (marked, below, scale != 1), strict=True):
             for index in np.flatnonzero(found & np.isfinite(numbers))[:1]:
                 self.examples.setdefault(kind, text[index].as_py())
         return np.asarray(numbers)

@@ -112,6 +112,25 @@ def test_a_mapping_may_have_tuples_and_units(read):
     assert_allclose(table.capacities[:, 1], [NAN, 1099.511627776, 5])
 
 
+@pytest.mark.parametrize("heading", ["used_gb", "Used (GB)", "used GB"])
+def test_a_heading_may_give_the_byte_unit(read, heading):
+    text = f"day,{heading},size_tb\n1,5,2\n2,6,2\n"
+    assert read(text, capacity="size_tb").table.capacities.tolist() == [[2, 2000]]
+    assert read(text, value=2, capacity="4TB").table.capacities.tolist() == [[0, 4000]]
+
+
+def test_a_heading_alone_does_not_make_bytes_of_plain_values(read):
+    table = read("day,used,size_gb\n1,5,9\n2,6,9\n", capacity="size_gb").table
+    assert table.capacities.tolist() == [[2, 9]]
+
+
+def test_columns_that_are_series_share_a_unit(read):
+    result = read("day,a,b\n1,1 TiB,5 GiB\n2,2 TiB,6 GiB\n", capacity="4TiB")
+    assert (result.table.unit, result.values) == ("GiB", [1024, 5, 2048, 6])
+    assert result.table.capacities[:, 1].tolist() == [4096, 4096]
+    assert read("day,a,b\n1,1k,950\n2,2k,960\n").values == [1000, 950, 2000, 960]
+
+
 def test_a_number_is_every_capacity_and_no_column(read):
     assert read(DISKS, capacity="4TB").table.capacities.tolist() == [[0, 4000]] * 3
     assert read(DISKS, capacity=2).table.capacities.tolist() == [[0, 2]] * 3

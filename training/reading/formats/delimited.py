@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from growthcast.model.errors import DataError
-from growthcast.training.reading.cells import SPACES, Cells, is_text, shown, trimmed
-from growthcast.training.reading.formats.layout import Layout, Row, first_rows, is_datum
+from growthcast.training.reading.cells import SPACES, as_one_array, is_text, shown, trimmed
+from growthcast.training.reading.formats.layout import Layout, Row, column_of, first_rows, is_datum
 from growthcast.training.reading.formats.sheet import Batch, Sheet, check_size, length
 from growthcast.training.reading.formats.source import Source
 from growthcast.training.reading.formats.stacked import check_one_table, one_table
@@ -61,7 +62,7 @@ class DelimitedSheet(Sheet):
         body = layout.body(rows[layout.start :], notes, last=self.whole)
         self._check_widths(body)
         self._opening = [layout.names, *body[:1]] if layout.header and not spaced else []
-        super().__init__(source.label, layout.names, lambda at: _column(body, at))
+        super().__init__(source.label, layout.names, partial(column_of, body))
         self.notes += notes
         self.decimals = {",": ".", ";": ","}.get(self._delimiter, "")
 
@@ -80,7 +81,7 @@ class DelimitedSheet(Sheet):
                 check_one_table(self._opening + rows, self.label)
             rows = self._layout.body(rows, notes, last=last)
             self._check_widths(rows)
-            return {name: _column(rows, self._positions[name]) for name in names}, notes
+            return {name: column_of(rows, self._positions[name]) for name in names}, notes
 
         blocks = islice(self._source.blocks(quoted=True), 1, None)
         for batch, notes in in_parallel(parse, blocks):
@@ -112,7 +113,7 @@ class DelimitedSheet(Sheet):
             )
         except pa.ArrowInvalid:
             return None
-        batch = {name: _whole(table[name]) for name in names}
+        batch = {name: as_one_array(table[name]) for name in names}
         if quoted and (length(batch) != block.count(b"\n") or b' "' in block):
             return None
         if spaced and (b"  " in block or b"\n " in block or b" \n" in block):
@@ -201,11 +202,3 @@ def _delimiter_of(text: str) -> str:
 
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines)]
     return max(present, key=merit) if len(present) > 1 else next(iter(present), ",")
-
-
-def _column(rows: list[Row], at: int) -> Cells:
-    return pa.array([row[at] if at < len(row) else "" for row in rows], pa.string())
-
-
-def _whole(column: Cells) -> Cells:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

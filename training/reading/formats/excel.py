@@ -2,10 +2,10 @@
 
 import re
 import zipfile
+from functools import partial
 from itertools import pairwise
 from typing import IO
 
-import pyarrow as pa
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -17,7 +17,7 @@ from python_calamine import (
 
 from growthcast.model.errors import DataError, UsageError
 from growthcast.training.reading.cells import as_text
-from growthcast.training.reading.formats.layout import Layout, Row
+from growthcast.training.reading.formats.layout import Layout, Row, column_of
 from growthcast.training.reading.formats.sheet import Sheet, check_size
 from growthcast.training.reading.formats.source import Source
 from growthcast.training.reading.formats.stacked import one_table
@@ -51,7 +51,7 @@ def read_workbook(source: Source, wanted: str | None, table: int | None) -> Shee
     layout = Layout.of(rows)
     notes += layout.notes
     body = layout.body(rows[layout.start :], notes, last=True)
-    sheet = Sheet(source.label, layout.names, lambda at: pa.array([r[at] for r in body], "str"))
+    sheet = Sheet(source.label, layout.names, partial(column_of, body))
     sheet.notes += notes
     return sheet
 

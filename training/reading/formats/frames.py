@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from growthcast.model.errors import DataError
-from growthcast.training.reading.cells import Cells, as_text, from_values, is_text
+from growthcast.training.reading.cells import Cells, as_one_array, as_text, from_values, is_text
 from growthcast.training.reading.formats.sheet import Batch, Sheet
 from growthcast.training.reading.formats.source import Source
 
@@ -42,8 +42,7 @@ def _cells(column: Any) -> Cells:
 
 def _simple(cells: Cells) -> Cells:
     """One array, in which a duration is a number of seconds."""
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    cells = as_one_array(cells) if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(cells.type) and not is_text(cells.dictionary):
         cells = cells.dictionary_decode()
     if pa.types.is_string_view(cells.type):

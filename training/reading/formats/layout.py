@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self, TypeAlias
 
-from growthcast.training.reading.cells import SPACES, holds_no_value, shown
+import pyarrow as pa
+
+from growthcast.training.reading.cells import SPACES, Cells, holds_no_value, shown
 from growthcast.training.reading.dates import date_fields, is_elapsed
 from growthcast.training.reading.names import is_named_as_time, time_headings
 from growthcast.training.reading.numbers import unit_of
@@ -117,6 +119,10 @@ class Layout:
         # A full row of single words is a damaged row, which must not pass for a note.
         prose = len(filled(row)) != self.width or label.count(" ") > 1
         return bool(_LABEL(label)) or (prose and not found and not holds_no_value(label))
+
+
+def column_of(rows: list[Row], at: int) -> Cells:
+    return pa.array([row[at] if at < len(row) else "" for row in rows], pa.string())
 
 
 def is_hashed(row: Row) -> bool:

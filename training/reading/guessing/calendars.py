@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from growthcast.model.arrays import Floats
 from growthcast.model.errors import DataError, UsageError
 from growthcast.model.times import Order, period
+from growthcast.training.options import Selection
 from growthcast.training.reading.cells import Cells, as_names, bare, holds_no_value, shown
 from growthcast.training.reading.dates import (
     NUMERIC_FORMATS,
@@ -46,11 +47,9 @@ _BOOKKEEPING_DAY = re.compile("(01.01|31.03|30.06|30.09|31.12)[-/.]").match
 _MOST_DATES = 20_000
 
 
-def time_reader(
-    files: Files, name: str, date_format: str | None, decimal: str | None, dated: bool | None
-) -> TimeReader | None:
-    """None if the time is a plain number. `dated` says whether numbers that could be dates are."""
-    sheet = files.first
+def time_reader(files: Files, name: str, asked: Selection) -> TimeReader | None:
+    """None if the time is a plain number."""
+    sheet, date_format, dated = files.first, asked.date_format, asked.dated
     if date_format not in (None, *_NAMED_FORMATS) and "%" not in str(date_format):
         raise UsageError(
             f"--date-format is {', '.join(_NAMED_FORMATS)} or a pattern such as %d/%m/%Y, "
@@ -76,7 +75,7 @@ def time_reader(
             other = "year-week or number" if date_format == "year-month" else "number"
             sheet.notes.append(f"Read {shown(name)} as {told}. If not, say --date-format {other}.")
     if date_format in NUMERIC_FORMATS:
-        return DateReader(None, date_format, number_reader(sheet, name, decimal))
+        return DateReader(None, date_format, number_reader(sheet, name, asked.decimal))
     if date_format is not None:
         return DateReader(None, date_format)
     return DateReader(_order(files, name), totals=_totals(sheet, name))

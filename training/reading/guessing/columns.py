@@ -60,7 +60,7 @@ def holds_clocks(sheet: Sheet, name: str) -> bool:
 
 
 def choose(
-    sheet: Sheet, free: Sequence[str], time: str | None, values: list[str], *, timeless: bool
+    sheet: Sheet, free: Sequence[str], time: str | None, values: list[str], timeless: bool
 ) -> tuple[str | None, list[str]]:
     """The time, and the values or the `free` columns that could be."""
     needs_time = time is None and not timeless

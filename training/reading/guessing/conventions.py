@@ -10,6 +10,7 @@ from growthcast.model.errors import DataError
 from growthcast.model.quantities import worth
 from growthcast.training.reading.cells import as_names, is_numeric, shown
 from growthcast.training.reading.formats.sheet import Sheet
+from growthcast.training.reading.names import unit_in_heading
 from growthcast.training.reading.numbers import NumberReader, decimal_marks
 
 _HUNDREDS = re.compile("[1-9][0-9]{2}").fullmatch
@@ -23,6 +24,7 @@ def number_reader(sheet: Sheet, name: str, decimal: str | None) -> NumberReader:
 
 def factor_to(unit: str, written: str, name: str) -> float:
     """What turns the numbers of a column beside the values into the values' `unit`."""
+    written = written or (unit and unit_in_heading(name))
     if (factor := worth(written, unit)) is None and unit:
         raise DataError(
             f"The values are in {unit}, but {shown(name)} is in {written}. Use one unit."

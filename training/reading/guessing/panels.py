@@ -19,6 +19,7 @@ from growthcast.training.reading.filters import Where
 from growthcast.training.reading.formats.sheet import Sheet
 from growthcast.training.reading.guessing.calendars import TimeReader
 from growthcast.training.reading.guessing.columns import holds_clocks, kind_of, recurs
+from growthcast.training.reading.guessing.reshaping import WideSheet
 from growthcast.training.reading.guessing.sampling import Sampler
 from growthcast.training.reading.guessing.splits import JITTER, Parts, Rows
 from growthcast.training.reading.names import (
@@ -43,11 +44,9 @@ def find_series(
     values: Sequence[str],
     free: Sequence[str],
     where: Where,
-    *,
-    wide: bool,
 ) -> list[str]:
-    """Those of the `free` columns that name the series. In a `wide` table each row is one."""
-    first = files.first
+    """Those of the `free` columns that name the series. In a wide table each row is one."""
+    first, wide = files.first, isinstance(files.first, WideSheet)
     # The most varied of the likely values surely is one. Any other may yet be an identifier.
     value = max(values[:50][::-1], key=lambda name: len(set(first.sample(name))))
     free = [name for name in free if name != value and not where.fixes(name)]
@@ -164,10 +163,6 @@ class _Panel:
             raise UsageError(
                 f"{shown(name)} splits the rows into groups that may or may not be separate "
                 f"series. Say {split} to fit each, or {joined} to fit them together."
-            )
-        if by and name in self.text and self.is_attribute(by, name):
-            self.files.first.notes.append(
-                f"{shown(name)} changes within a series. {split} splits it."
             )
 
     def _explains_levels(self, parts: Parts, by: list[str], name: str) -> bool:

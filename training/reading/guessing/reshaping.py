@@ -147,11 +147,10 @@ class WideSheet(Sheet):
         self._wide, self._headings = wide, headings
         self._times = pa.array([bare(heading) for heading in headings])
         times = set(headings)
-        self.labels = [name for name in wide.names if name not in times]
-        added = [time, "value"]
-        super().__init__(wide.label, self.labels + added, self._first_cells)
-        self._wide_names = dict(zip(self.names, self.labels, strict=False))
-        *self.labels, self.time, self.value = self.names
+        labels = [name for name in wide.names if name not in times]
+        super().__init__(wide.label, [*labels, time, "value"], self._first_cells)
+        self._wide_names = dict(zip(self.names, labels, strict=False))
+        self.time, self.value = self.names[-2:]
         self.whole, self.decimals, self.notes = wide.whole, wide.decimals, wide.notes
         self.locate = partial(_cell_of, wide.locate, headings)
         self.notes.append(f"The headings {headings[0]} to {headings[-1]} are the times.")

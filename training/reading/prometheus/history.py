@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,9 @@ import pyarrow as pa
 from growthcast.model.arrays import Floats
 from growthcast.model.durations import read_duration
 from growthcast.model.errors import DataError, UsageError
+from growthcast.model.quantities import is_quantity
+from growthcast.training.options import Selection
+from growthcast.training.reading.capacities import is_file
 from growthcast.training.reading.cells import Cells, as_names, shown
 from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.filters import Where, time_range
@@ -31,12 +35,9 @@ _NAME = "__name__"
 
 
 class History(Sheet):
-    def __init__(
-        self, url: str, query: str, step: Any, since: Any, until: Any, capacity: str | None
-    ) -> None:
-        """`capacity` is a second query, whose latest values make one more column."""
-        server, times = Server(url), _times(step, since, until)
-        points = _fetch(server, query, times)
+    def __init__(self, url: str, asked: Selection) -> None:
+        server, times = Server(url), _times(asked.step, asked.since, asked.until)
+        points = _fetch(server, str(asked.query), times)
         self._series = [dict(labels) for labels in points]
         self._labels = sorted({name for labels in self._series for name in labels})
         self._owners = np.repeat(np.arange(len(points)), [*map(len, points.values())])
@@ -46,7 +47,8 @@ class History(Sheet):
         columns = [pa.array(seconds.astype("M8[s]")), pa.array(values)]
         metrics = {labels.get(_NAME, "value") for labels in self._series}
         added = ["time", metrics.pop() if len(metrics) == 1 else "value"]
-        if capacity:
+        capacity = asked.capacity
+        if isinstance(capacity, str) and not (is_quantity(capacity) or is_file(capacity)):
             sizes = _fetch(server, capacity, times[:: -(len(times) // 100 + 1)][::-1])
             columns.append(pa.array(_matched(self._series, sizes)[self._owners]))
             added.append("capacity")
@@ -59,8 +61,11 @@ class History(Sheet):
 
         added = [name + "_" * (name in self._labels) for name in added]
         super().__init__(server.label, self._labels + added, column)
-        self.time, self.value = self.names[len(self._labels) :][:2]
-        self.capacity = self.names[-1] if capacity else None
+        self._time = self.names[len(self._labels)]
+        roles: dict[str, Any] = {"since": None, "until": None}
+        roles |= zip(("time", "value", "capacity"), self.names[len(self._labels) :], strict=False)
+        self.asked = replace(asked, **roles)
+        """What is left to ask of this sheet."""
         self.locate = lambda row: f"the point at {_moment(seconds[row])}"
         self.notes += [f"The server warns: {warning}." for warning in [*server.warnings][:5]]
         self.notes.append(
@@ -87,11 +92,11 @@ class History(Sheet):
 
     def _check_apart(self, by: Sequence[str], others: Sequence[str], where: Where) -> None:
         """Series may follow one another under one name, as when a device is renamed."""
-        rows = where.apply({name: self.head(name) for name in (self.time, *by, *where.columns)})
-        if not others or not len(rows[self.time]):
+        rows = where.apply({name: self.head(name) for name in (self._time, *by, *where.columns)})
+        if not others or not len(rows[self._time]):
             return
         series, firsts = group([rows[name] for name in by])
-        moments = group([pa.array(series), rows[self.time].cast(pa.int64())])[1]
+        moments = group([pa.array(series), rows[self._time].cast(pa.int64())])[1]
         # The old series lingers for five minutes unless it was marked as stale.
         for at in firsts[np.bincount(series[moments]) < 0.95 * np.bincount(series)][:1]:
             name = "/".join(as_names(rows[key][at : at + 1])[0].as_py() for key in by)
