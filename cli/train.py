@@ -99,7 +99,7 @@ def train(
         note(f"This version has {fit.description.series_count:,} series, and the last had {was:,}.")
     # The answer comes from what was published, whose unit may be that of the version before.
     with load(folder, version=version) as model:
-        table = model.with_version(lambda published: questions.results(published, None))
+        table = model.with_version(lambda published: questions.result_columns(published, None))
         reply = Reply(folder.resolve().name, version, model.description, table)
     print_results(reply, json, csv, device=fit.device)
     tell = note if json or csv else say

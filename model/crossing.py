@@ -1,22 +1,19 @@
-"""When a forecast and its bounds first pass a target, found inside the graph.
+"""When a forecast first passes a target, and how likely it is to have done so by some time.
 
-The search asks only for bands, so it holds for any curve. It first follows the band at the
-season's peak, which no crossing can come before, and from there steps through the season.
+Both first follow the forecast at its season's peak, which no crossing can come before, and only
+then look at the season's own course.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from growthcast.model.framework import tf
-from growthcast.model.predictive import Outlook
-from growthcast.model.seasons import Effect
+from growthcast.model.goal import Goal, Lead
+from growthcast.model.roots import first_roots, repeat
 
 _NEVER, _ZERO, _ONE = np.float64(np.inf), np.float64(0), np.float64(1)
-_PAST_THE_KNOTS = np.array([8.0, 512.0])
-_PRECISION, _MOST_STEPS = 1e-11, 100
 _BINS_AT_ONCE = 8
 
 
@@ -26,107 +23,65 @@ class Crossing(NamedTuple):
     time: tf.Tensor
     earliest: tf.Tensor
     latest: tf.Tensor
-    reached: tf.Tensor
 
 
-def first_crossing(outlook: Outlook, target: tf.Tensor, above: tf.Tensor) -> Crossing:
-    """With the features at their latest values."""
-    goal = _Goal(outlook, target[:, None], tf.where(above, _ONE, -_ONE)[:, None])
-    wait = _first_root(goal)
-    if outlook.model.seasons is not None:
+def first_crossing(goal: Goal) -> Crossing:
+    wait = first_roots(lambda wait: _gaps(goal.lead(wait, at_peak=True)), goal.outlook.horizons())
+    if goal.outlook.model.seasons is not None:
         wait = _through_the_season(goal, wait)
-    seen = goal.sign * (outlook.numbers["latest_readings"] - goal.target) >= 0
-    wait = tf.where(tf.reduce_any(seen, axis=1, keepdims=True), _ZERO, wait)
-    time, earliest, latest = tf.unstack(outlook.numbers["last"] + wait, 3, axis=1)
-    return Crossing(time, earliest, latest, reached=wait[:, 0] <= 0)
+    wait = tf.where(goal.seen, _ZERO, wait)
+    return Crossing._make(tf.unstack(goal.outlook.numbers["last"] + wait, 3, axis=1))
 
 
-@dataclass(frozen=True)
-class _Goal:
-    outlook: Outlook
-    target: tf.Tensor
-    sign: tf.Tensor
+def probability_by(goal: Goal, axis: tf.Tensor, level: float) -> tf.Tensor:
+    """That a row passes the target by then: the largest chance at any time up to it."""
+    outlook, of = goal.outlook, goal.outlook.numbers
+    wait = tf.nn.relu(axis[:, None] - of["last"])
+    if (seasons := outlook.model.seasons) is None:
+        margins = _margins_past(goal.lead(tf.minimum(outlook.horizons(), wait), at_peak=True))
+        margins = tf.maximum(margins, _margins_past(goal.lead(wait, at_peak=True)))
+    else:
+        grid, peak = seasons.grid(outlook.series[:, None]), goal.peak[2] - of["last"]
 
-    def take(self, rows: tf.Tensor) -> "_Goal":
-        return _Goal(
-            self.outlook.take(rows), tf.gather(self.target, rows), tf.gather(self.sign, rows)
+        def back_to_peak(wait: tf.Tensor, period: tf.Tensor) -> tf.Tensor:
+            return tf.where(period > 0, wait - (wait - peak) % period, wait)
+
+        last_peak = back_to_peak(wait, grid.period)
+        at_peaks = tf.concat([tf.minimum(outlook.horizons(), last_peak), last_peak], axis=1)
+        margins = _margins_past(goal.lead(tf.nn.relu(at_peaks), at_peak=True))
+        rest = wait - (wait - tf.nn.relu(last_peak)) * np.linspace(0, 1, _BINS_AT_ONCE)
+        rest = tf.concat([wait, tf.nn.relu(back_to_peak(rest, grid.second_period))], axis=1)
+        margins = tf.maximum(
+            tf.where(last_peak >= 0, margins, -_NEVER),
+            _margins_past(goal.lead(rest, at_peak=False)),
         )
-
-    def gaps(self, wait: tf.Tensor, *, at_peak: bool) -> tf.Tensor:
-        """[series, curves, points]: how far past the target the median, the nearer bound and the
-        further bound are, this long after the last row."""
-        outlook, of, rising = self.outlook, self.outlook.numbers, self.sign > 0
-        time = (of["last"] + wait)[..., None]
-        columns = tf.concat([time, of["latest_features"][:, None] + tf.zeros_like(time)], axis=-1)
-        effect = None
-        if at_peak and "season_range" in of:
-            trough, peak = tf.split(of["season_range"], 2, axis=1)
-            effect = Effect._make(tf.split(tf.where(rising, peak, trough), 2, axis=1))
-        band = outlook.band(columns, effect)
-        near, far = (
-            tf.where(rising, band.upper, band.lower),
-            tf.where(rising, band.lower, band.upper),
-        )
-        goal = outlook.height(self.target)
-        # An exponential that has underflowed is still above zero.
-        positive = outlook.model.link.is_logarithmic(outlook.series[:, None]) > 0
-        unreachable = positive & (self.target + of.get("offset", 0) <= 0)
-        gaps = (self.sign * (outlook.height(curve) - goal) for curve in (band.value, near, far))
-        return tf.stack([tf.where(unreachable, self.sign, gap) for gap in gaps], axis=1)
+    size = tf.abs(margins)
+    if "tails" in of:
+        below, above = tf.split(of["tails"], 2, axis=1)
+        size **= 1 / tf.where(margins * goal.sign > 0, below, above)
+    deviations = tf.sign(margins) * size * NormalDist().inv_cdf((1 + level) / 2)
+    return tf.where(goal.seen, _ONE, tf.math.erfc(-deviations / np.sqrt(2)) / 2)[:, 0]
 
 
-def _first_root(goal: _Goal) -> tf.Tensor:
-    """[series, curves]: the wait until each curve, at the season's peak, passes the target."""
-    knots = goal.outlook.horizons()
-    grid = tf.concat([knots, knots[:, -1:] * _PAST_THE_KNOTS], axis=1)
-    gaps = goal.gaps(grid, at_peak=True)
-    passes = tf.reduce_any(gaps >= 0, axis=-1)
-    after = tf.argmax(tf.cast(gaps >= 0, tf.int32), axis=-1, output_type=tf.int32)
-    ends = (tf.maximum(after - 1, 0), after)
-    waits = [tf.gather(grid, end, batch_dims=1) for end in ends]
-    heights = [tf.gather(gaps, end, batch_dims=2) for end in ends]
-    root = _solve(lambda wait: tf.linalg.diag_part(goal.gaps(wait, at_peak=True)), *waits, *heights)
-    return tf.where(passes, root, _NEVER)
+def _gaps(lead: Lead) -> tf.Tensor:
+    """[series, 3, points]: past the target, for each field of a `Crossing`."""
+    nearest = lead.furthest + lead.furthest_towards
+    return tf.stack([lead.median, nearest, lead.median - lead.away], axis=1)
 
 
-def _solve(
-    gap_at: Callable[[tf.Tensor], tf.Tensor],
-    low: tf.Tensor,
-    high: tf.Tensor,
-    below: tf.Tensor,
-    above: tf.Tensor,
-) -> tf.Tensor:
-    """The Illinois method, where the gap is `below` zero at `low` and is not at `high`.
-
-    Gaps are mostly straight between knots, and then the first step is exact.
-    """
-    tolerance = _PRECISION * tf.minimum(tf.abs(below), above - below)
-
-    def narrow(*state: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        low, high, below, above, root, was_past, done = state
-        share = below / (below - above)
-        # A floor makes a gap flat at zero, and then only halving finds where that starts.
-        share = tf.where((share > 0) & (share < 1), share, _ONE / 2)
-        root = tf.where(done, root, low + share * (high - low))
-        gap = gap_at(root)
-        past = gap >= 0
-        close = (tf.abs(gap) <= tolerance) & (above != 0)
-        done |= close | (high - low <= _PRECISION * high)
-        below = tf.where(past, tf.where(was_past, below / 2, below), gap)
-        above = tf.where(past, gap, tf.where(was_past, above, above / 2))
-        return tf.where(past, low, root), tf.where(past, root, high), below, above, root, past, done
-
-    start = (low, high, below, above, high, high < 0, ~(low < high))
-    return _repeat(narrow, start, until=lambda *state: tf.reduce_all(state[-1]), most=_MOST_STEPS)[
-        4
-    ]
+def _margins_past(lead: Lead) -> tf.Tensor:
+    """[series, 1]: the most margins by which the furthest row is past the target."""
+    past = lead.furthest >= 0
+    margin = tf.where(past, lead.furthest_away, lead.furthest_towards)
+    margins = tf.where(margin > 0, lead.furthest / margin, tf.where(past, _NEVER, -_NEVER))
+    return tf.reduce_max(margins, axis=1, keepdims=True)
 
 
-def _through_the_season(goal: _Goal, soonest: tf.Tensor) -> tf.Tensor:
+def _through_the_season(goal: Goal, soonest: tf.Tensor) -> tf.Tensor:
     """The first bin of the season, from `soonest` on, at which each curve is past the target."""
     seasons, last = goal.outlook.model.seasons, goal.outlook.numbers["last"]
     assert seasons is not None
-    origin, width, period = (each[:, None] for each in seasons.grid(goal.outlook.series))
+    origin, width, period, _ = seasons.grid(goal.outlook.series[:, None])
     pending = (period > 0) & (soonest < _NEVER)
     first_bin = origin - last + width * tf.math.ceil((last - origin + soonest) / width - 1e-6)
     # Two seasons may take longer than this to peak together, and then this is near enough.
@@ -137,28 +92,12 @@ def _through_the_season(goal: _Goal, soonest: tf.Tensor) -> tf.Tensor:
         rows, curves = places[:, 0], places[:, 1]
         step = tf.gather(width, rows)
         waits = tf.gather_nd(wait, places)[:, None] + step * np.arange(_BINS_AT_ONCE + 1.0)
-        gaps = tf.gather(goal.take(rows).gaps(waits[:, :-1], at_peak=False), curves, batch_dims=1)
+        gaps = _gaps(goal.take(rows).lead(waits[:, :-1], at_peak=False))
+        gaps = tf.gather(gaps, curves, batch_dims=1)
         found = tf.reduce_min(tf.where(gaps >= 0, waits[:, :-1], waits[:, -1:]), axis=1)
         still = ~tf.reduce_any(gaps >= 0, axis=1) & (found < tf.gather_nd(limit, places))
         update = tf.tensor_scatter_nd_update
         return update(wait, places, found), update(pending, places, still)
 
     start = (tf.where(pending, tf.nn.relu(first_bin), soonest), pending)
-    return _repeat(look, start, until=lambda _, pending: ~tf.reduce_any(pending), most=2**16)[0]
-
-
-def _repeat(
-    step: Callable[..., tuple[tf.Tensor, ...]],
-    start: tuple[tf.Tensor, ...],
-    *,
-    until: Callable[..., tf.Tensor],
-    most: int,
-) -> tuple[tf.Tensor, ...]:
-    end: tuple[tf.Tensor, ...] = tf.while_loop(
-        lambda *state: ~until(*state),
-        step,
-        start,
-        shape_invariants=tuple(tf.TensorShape([None, 3]) for _ in start),
-        maximum_iterations=most,
-    )
-    return end
+    return repeat(look, start, until=lambda _, pending: ~tf.reduce_any(pending), most=2**16)[0]

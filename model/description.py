@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import asdict, dataclass, fields
 from typing import Self
 
@@ -22,6 +23,15 @@ UNKNOWN_SERIES = "unknown series"
 NOT_FINITE = "non-finite input"
 TIME_NOT_POSITIVE = "a power trend needs a positive time"
 BAD_QUESTIONS = (UNKNOWN_SERIES, NOT_FINITE, TIME_NOT_POSITIVE)
+
+# Where a series stands with a target.
+AHEAD, REACHED, NEVER, STALE, NO_CAPACITY = "ahead", "reached", "never", "stale", "no capacity"
+
+
+def is_percentage(heading: str, unit: str) -> bool:
+    return bool(
+        re.search(r"%|(?<![a-z])(per ?cent(age)?|pct)(?![a-z])", f"{heading} {unit}".lower())
+    )
 
 
 @dataclass(frozen=True)
@@ -45,11 +55,22 @@ class Description:
     """Whether a numeric time looks like calendar years."""
     format_version: int = 1
     """A field that is added needs a default, which is what older models get."""
+    value_unit: str = ""
+    """What the table's cells said that the values are in, such as "GiB"."""
+    sub_daily: bool = False
+    """Whether dated rows mostly come several to a day."""
+    has_capacity: bool = False
+    last_time: float | None = None
+    """Where the data end, and relative times start."""
 
     @property
     def terms(self) -> tuple[str, ...]:
         """The columns that have a coefficient, in the model's order."""
         return self.features if self.time is None else (self.time, *self.features)
+
+    @property
+    def in_percent(self) -> bool:
+        return is_percentage(self.value, self.value_unit)
 
     @property
     def unit_length(self) -> float:

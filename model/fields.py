@@ -13,13 +13,34 @@ DOUBLING = (
     *("halving_time", "halving_lower", "halving_upper", "current_doubling_time"),
 )
 REACH = ("time", "earliest", "latest")
+STANDING = ("last_time", "last_value", "flat_since")
+HISTORY = ("value", "lower", "upper", *RATE[:3])
+DIFFERENCES = tuple(
+    f"{rate}_difference{bound}"
+    for rate in ("rate", "current_rate")
+    for bound in ("", "_lower", "_upper")
+)
+CEILING = ("ceiling", "ceiling_lower", "ceiling_upper")
+_FORMAT_3 = ("first_time", "peak_rate", "peak_time", *CEILING, "capacity", "flat_since")
+TIMES = (
+    "time",
+    "earliest",
+    "latest",
+    "change_time",
+    "first_time",
+    "last_time",
+    "peak_time",
+    "flat_since",
+)
 CURRENT = (*CURRENT_RATE, "current_doubling_time", "current_slope")
 RESULT = (
     *("status", "rows", "skipped", *RATE[:4], *DOUBLING[:6]),
     *("intercept", "coefficients", "standard_errors", "r_squared", "shape", "loss"),
     *("change_time", "rate_since_change", "slope", "change_per_doubling", "last_time"),
-    *(*CURRENT, "seasons", "set_aside"),
+    *(*CURRENT, "seasons", "set_aside", *_FORMAT_3),
 )
 
-DEFAULTS: dict[str, object] = dict.fromkeys(CURRENT, math.nan) | {"seasons": "", "set_aside": 0}
+DEFAULTS: dict[str, object] = {"seasons": "", "set_aside": 0} | dict.fromkeys(
+    (*CURRENT, *_FORMAT_3, *STANDING), math.nan
+)
 """What stands in for each field that a model of an older format does not have."""

@@ -44,7 +44,7 @@ class Columns(keras.layers.Layer):
 
 
 class Link(keras.layers.Layer):
-    """Turns a line's height into a value, by the curve that each series follows."""
+    """Turns a line into a value, by the curve that each series follows."""
 
     def __init__(self, curves: Sequence[Curve], series_count: int, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float64"})
@@ -53,11 +53,18 @@ class Link(keras.layers.Layer):
             self.chosen = self.add_weight(
                 (series_count,), "zeros", "int64", trainable=False, name="chosen"
             )
+        self.bends = any(curve.bends for curve in curves)
+        if self.bends:
+            self.inverse_ceiling = self.add_weight((series_count,), "zeros", name="inverse_ceiling")
 
-    def call(self, height: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
-        return self._by_curve(series, lambda curve: curve.link(height))
+    def call(self, line: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
+        inverse = tf.gather(self.inverse_ceiling.value, series) if self.bends else None
+        return self._by_curve(series, lambda curve: curve.link(line, inverse))
 
-    def inverse(self, value: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
+    def value(self, height: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
+        return self._by_curve(series, lambda curve: curve.value(height))
+
+    def height(self, value: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
         return self._by_curve(series, lambda curve: curve.height(value))
 
     def is_logarithmic(self, series: tf.Tensor) -> tf.Tensor:
@@ -68,9 +75,9 @@ class Link(keras.layers.Layer):
         return tf.gather(self.chosen.value, series) if len(self.curves) > 1 else 0
 
     def _by_curve(self, series: tf.Tensor, answer: Callable[[Curve], tf.Tensor]) -> tf.Tensor:
-        answers = answer(self.curves[0])
+        answers, chosen = answer(self.curves[0]), self.curve_of(series)
         for number, curve in enumerate(self.curves[1:], 1):
-            answers = tf.where(self.curve_of(series) == number, answer(curve), answers)
+            answers = tf.where(chosen == number, answer(curve), answers)
         return answers
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
-from growthcast.model.seasons import Effect
 
 FUTURE_KNOTS = 13
 # Squaring a margin on the root of a count overshoots by this share of the margin's square.
@@ -36,11 +35,19 @@ class Predictive:
     latest_readings: Floats
     """[series, 2]: the lowest and highest in the last cycle, or else the last one twice."""
     season_range: Floats
-    """[series, 4]: the season's factor and addend at its trough, and then at its peak."""
+    """[series, 6]: the season's factor, its addend and the time, at a trough and then at a peak."""
+    rates: Floats
+    """[knots up to each series' last row, 2]: the smoothed rate, and its margin."""
+    step: Floats | None = None
+    """The usual time between rows, each of which is a new chance for noise to touch a target."""
+    tails: Floats | None = None
+    """[series, 2]: each margin grows as this power of the normal quantile."""
     offset: Floats | None = None
     """Margins apply to the value plus this, which gives a series with zeros a logarithm."""
     floor: Floats | None = None
     """What no forecast or bound goes below."""
+    cap: Floats | None = None
+    """What none goes above."""
     widest: Floats | None = None
     """The largest deviation that the mean allows for. Margins are cautious, and grow for ever."""
     counting_noise: Floats | None = None
@@ -49,6 +56,16 @@ class Predictive:
     line_error: Floats | None = None
     """[series, inputs + 1, any]. The length of `[inputs - input_mean, 1] @ line_error` adds to
     the margins in quadrature."""
+
+
+class Spread(NamedTuple):
+    """The forecast without its season. Margins are added to the `centre`, which is a height."""
+
+    line: tf.Tensor
+    value: tf.Tensor
+    centre: tf.Tensor
+    below: tf.Tensor
+    above: tf.Tensor
 
 
 class Band(NamedTuple):
@@ -70,10 +87,11 @@ class Forecaster(tf.Module):
         keys = _key(series, knots[:, 0] / predictive.span[series])
         self.keys = tf.Variable(keys[None], trainable=False)
         self.knots = tf.Variable(knots, trainable=False)
+        self.rates = tf.Variable(predictive.rates, trainable=False)
 
         # Each variable costs a request several operations, so the numbers share one.
         parts = {name: part for name, part in vars(predictive).items() if part is not None}
-        del parts["knots"], parts["bounds"]
+        del parts["knots"], parts["bounds"], parts["rates"]
         parts |= {"first_knot": bounds[:-1], "last_knot": bounds[1:] - 1}
         if model.seasons is None:
             del parts["season_range"]
@@ -99,39 +117,72 @@ class Outlook:
     def model(self) -> GrowthModel:
         return self.forecaster.model
 
-    def band(self, columns: tf.Tensor, effect: Effect | None = None) -> Band:
-        """At [series, points, inputs] from the `Columns` layer; with their season, by default."""
-        model, of, series = self.model, self.numbers, self.series[:, None]
-        line = model.line(columns, self.series)[..., 0]
-        shift, below, above = self._between_knots(columns[..., 0] - of["last"])
+    def spread(self, columns: tf.Tensor) -> Spread:
+        """At [series, points, inputs] from the `Columns` layer."""
+        link, of = self.model.link, self.numbers
+        line = self.model.line(columns, self.series)[..., 0]
+        after, along = self._place(columns[..., 0] - of["last"])
+        _, shift, *margins = _between(self.forecaster.knots, after, along)
+        below, above = map(tf.nn.relu, margins)
         if "line_error" in of:
             error = self._line_variance(columns)
             below, above = (tf.sqrt(tf.square(margin) + error) for margin in (below, above))
+        value = link(line + shift, self.series[:, None])
+        centre = self.height(value) if "offset" in of or link.bends else line + shift
+        return Spread(line, value, centre, below, above)
 
-        trend, value = (model.link(height, series) for height in (line, line + shift))
-        centre = self.height(value) if "offset" in of else line + shift
-        deviation = (below + above) / (2 * of["quantile"])
+    def band(self, columns: tf.Tensor, *, seasonal: bool = True) -> Band:
+        model, of, series = self.model, self.numbers, self.series[:, None]
+        spread = self.spread(columns)
+        deviation = (spread.below + spread.above) / (2 * of["quantile"])
         if "widest" in of:
             deviation = tf.minimum(deviation, of["widest"])
         skew = model.link.is_logarithmic(series) * tf.square(deviation) / 2
-        lower, upper, mean = (
-            model.link(centre + move, series) - of.get("offset", 0)
-            for move in (-below, above, skew)
-        )
-        if "counting_noise" in of:
-            lower = _count_bound(lower, -of["counting_noise"])
-            upper = _count_bound(upper, of["counting_noise"])
-        values = [value, lower, upper, mean]
-        if model.seasons is not None:
-            factor, addend = effect or model.seasons(columns[..., 0], series)
+        values = [spread.value, *self.bounds(spread), self.value(spread.centre + skew)]
+        if seasonal and model.seasons is not None:
+            factor, addend = model.seasons(columns[..., 0], series)
             values = [tf.math.multiply_no_nan(each, factor) + addend for each in values]
         if "floor" in of:
             values = [tf.maximum(each, of["floor"]) for each in values]
-        return Band._make([*values, trend])
+        values.append(model.link(spread.line, series))
+        if "cap" in of:
+            values = [tf.minimum(each, of["cap"]) for each in values]
+        return Band._make(values)
+
+    def bounds(self, spread: Spread) -> tuple[tf.Tensor, tf.Tensor]:
+        lower, upper = (self.value(spread.centre + move) for move in (-spread.below, spread.above))
+        if (noise := self.numbers.get("counting_noise")) is not None:
+            return _count_bound(lower, -noise), _count_bound(upper, noise)
+        return lower, upper
+
+    def rate(self, axis: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The smoothed rate and its margin. Past the rows, they are those of the nearest one."""
+        after, along = self._place(tf.minimum(axis - self.numbers["last"], 0))
+        now = tf.cast(self.numbers["last_knot"], tf.int32) - (FUTURE_KNOTS - 1)
+        unstored = (FUTURE_KNOTS - 1) * tf.cast(self.series[:, None], tf.int32)
+        start, end = (
+            tf.gather(self.forecaster.rates, tf.minimum(knot, now) - unstored)
+            for knot in (after - 1, after)
+        )
+        rate, margin = tf.unstack(start + tf.nn.relu(along)[..., None] * (end - start), axis=-1)
+        return rate, margin
+
+    def columns(self, axis: tf.Tensor, features: tf.Tensor | None = None) -> tf.Tensor:
+        """For some points on the axis of time, by default with the latest features."""
+        time = axis[..., None]
+        if self.model.width == 1:
+            return time
+        features = self.numbers["latest_features"] if features is None else features
+        return tf.concat([time, features[:, None] + tf.zeros_like(time)], axis=-1)
 
     def height(self, value: tf.Tensor) -> tf.Tensor:
         """On the scale where the margins are added."""
-        return self.model.link.inverse(value + self.numbers.get("offset", 0), self.series[:, None])
+        padded = value + self.numbers["offset"] if "offset" in self.numbers else value
+        return self.model.link.height(padded, self.series[:, None])
+
+    def value(self, height: tf.Tensor) -> tf.Tensor:
+        padded = self.model.link.value(height, self.series[:, None])
+        return padded - self.numbers["offset"] if "offset" in self.numbers else padded
 
     def horizons(self) -> tf.Tensor:
         """The times of the future knots, from the last row."""
@@ -141,7 +192,8 @@ class Outlook:
     def take(self, rows: tf.Tensor) -> "Outlook":
         return self.forecaster.of(tf.gather(self.series, rows))
 
-    def _between_knots(self, elapsed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def _place(self, elapsed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The knot that ends each point's stretch, and how far along the stretch the point is."""
         of, forecaster = self.numbers, self.forecaster
         keys = _key(tf.cast(self.series, tf.float64)[:, None], elapsed / of["span"])
         found = tf.raw_ops.UpperBound(
@@ -151,10 +203,8 @@ class Outlook:
         after = tf.cast(
             tf.minimum(tf.maximum(after, of["first_knot"] + 1), of["last_knot"]), tf.int32
         )
-        start, end = (tf.gather(forecaster.knots, knot) for knot in (after - 1, after))
-        along = (elapsed[..., None] - start[..., :1]) / (end[..., :1] - start[..., :1])
-        _, shift, below, above = tf.unstack(start + along * (end - start), 4, axis=-1)
-        return shift, tf.nn.relu(below), tf.nn.relu(above)
+        start, end = (tf.gather(forecaster.knots, knot)[..., 0] for knot in (after - 1, after))
+        return after, (elapsed - start) / (end - start)
 
     def _line_variance(self, columns: tf.Tensor) -> tf.Tensor:
         mean, error = self.numbers["input_mean"], self.numbers["line_error"]
@@ -162,6 +212,12 @@ class Outlook:
         factor = tf.reshape(error, [-1, height, error.shape[1] // height])
         offsets = tf.matmul(columns - mean[:, None], factor[:, :-1]) + factor[:, -1:]
         return tf.reduce_sum(tf.square(offsets), axis=-1)
+
+
+def _between(table: tf.Tensor, after: tf.Tensor, along: tf.Tensor) -> list[tf.Tensor]:
+    start, end = (tf.gather(table, knot) for knot in (after - 1, after))
+    columns: list[tf.Tensor] = tf.unstack(start + along[..., None] * (end - start), axis=-1)
+    return columns
 
 
 def _key(series: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:

@@ -1,23 +1,30 @@
 """What is known of each series, in the graph. Its growth is read from the model's weights."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from growthcast.model import fields
 from growthcast.model.arrays import Columns, Texts
 from growthcast.model.description import BAD_QUESTIONS, OK, UNKNOWN_SERIES, Description
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
 
 _NAN, _NEVER = np.float64(np.nan), np.float64(np.inf)
-_NUMBERS = ("r_squared", "change_time", "last_time")
+_NUMBERS = (
+    *("r_squared", "change_time", "first_time", "last_time", "peak_time", "flat_since"),
+    *("capacity", "stale"),
+)
+_CEILING_NUMBERS = ("given_ceiling", "inverse_ceiling_margin")
 _FILLER = {"f": np.nan, "i": 0}
 
 
 class Results(tf.Module):
     """`stored` has a row for each series of what the weights do not say. Its rates and slopes
     are differences from the line's, per unit of the curve's axis, and NaN where there is no line.
+    A column of numbers that is NaN throughout takes no room.
     """
 
     def __init__(self, model: GrowthModel, description: Description, stored: Columns) -> None:
@@ -31,8 +38,9 @@ class Results(tf.Module):
             if name not in self.words
         }
         # Plain numbers share one variable, for a quicker export.
-        self.packed_names = tuple(n for n, c in padded.items() if c.dtype == float and c.ndim == 1)
-        packed = np.column_stack([padded.pop(name) for name in self.packed_names])
+        plain = {n: padded.pop(n) for n, c in [*padded.items()] if c.dtype == float and c.ndim == 1}
+        self.packed_names = tuple(name for name, c in plain.items() if not np.isnan(c).all())
+        packed = np.column_stack([plain[name] for name in self.packed_names])
         self.packed = tf.Variable(packed, trainable=False)
         self.others = {name: tf.Variable(c, trainable=False) for name, c in padded.items()}
 
@@ -48,7 +56,8 @@ class _Rows:
         self.results, self.model, self.row = results, results.model, row
         self.series = tf.minimum(row, self.model.series_count - 1)
         packed = tf.unstack(tf.gather(results.packed, row), len(results.packed_names), axis=1)
-        self.stored = dict(zip(results.packed_names, packed, strict=True))
+        unknown = packed[0] * _NAN
+        self.stored = defaultdict(lambda: unknown, zip(results.packed_names, packed, strict=True))
         self.unit = results.description.unit_length
 
     def field(self, name: str) -> tf.Tensor:
@@ -59,14 +68,31 @@ class _Rows:
             return tf.gather(results.others[name], self.row)
         if name in _NUMBERS:
             return self.stored[name]
+        if name in fields.CEILING:
+            return self.ceilings[name]
         return self.growth[name] if name in self.growth else self.lines[name]
+
+    @cached_property
+    def curve(self) -> tf.Tensor:
+        """That of the reported line."""
+        curve = self.stored["reported_curve"]
+        return tf.cast(tf.where(tf.math.is_finite(curve), curve, np.float64(0)), tf.int64)
+
+    @cached_property
+    def ceilings(self) -> dict[str, tf.Tensor]:
+        """The interval is one of the inverse, so it is open above if that may be zero."""
+        link, given, margin = self.model.link, *map(self.stored.__getitem__, _CEILING_NUMBERS)
+        inverse = tf.gather(link.inverse_ceiling.value, self.series) if link.bends else margin
+        fitted = (1 / tf.maximum(inverse + side * margin, 0) for side in (0, 1, -1))
+        ceilings = (tf.where(tf.math.is_nan(margin), given, each) for each in fitted)
+        return dict(zip(fields.CEILING, ceilings, strict=True))
 
     @cached_property
     def growth(self) -> dict[str, tf.Tensor]:
         """The fastest rate gives the shortest doubling time."""
         stored = self.stored
-        slope = self.model.slopes(self.series, curve=0)[:, 0]
-        rate, lower, upper, now, now_lower, now_upper, since = (
+        slope = self.model.slopes(self.series, self.curve)[:, 0]
+        rate, lower, upper, now, now_lower, now_upper, since, peak = (
             (slope + difference) * self.unit
             for difference in (
                 0 * stored["rate_margin"],
@@ -76,6 +102,7 @@ class _Rows:
                 stored["current_rate"] - stored["current_margin"],
                 stored["current_rate"] + stored["current_margin"],
                 stored["rate_since_change"],
+                stored["peak_rate"],
             )
         )
         return {
@@ -94,18 +121,17 @@ class _Rows:
             "current_rate_upper": now_upper,
             "current_doubling_time": _doubling_time(now),
             "rate_since_change": since,
+            "peak_rate": peak,
         }
 
     @cached_property
     def lines(self) -> dict[str, tf.Tensor]:
-        """The reported line is the first curve's where there is one."""
         description, model, stored = self.results.description, self.model, self.stored
-        last_curve = len(model.curves) - 1
-        fitted = tf.math.is_finite(stored["reported_curve"])
-        curve = tf.cast(tf.where(fitted, stored["reported_curve"], np.float64(0)), tf.int64)
+        straight = len(model.curves) - 1 - model.link.bends
+        fitted, curve = tf.math.is_finite(stored["reported_curve"]), self.curve
         per_unit = np.ones(model.width)
         per_unit[0] = self.unit if description.dated else 1
-        slope = model.slopes(self.series, last_curve)[:, 0] + stored["slope"]
+        slope = model.slopes(self.series, straight)[:, 0] + stored["slope"]
         factor = self.growth["factor"]
         return {
             "intercept": tf.where(fitted, model.intercepts(self.series, curve), _NAN),

@@ -17,6 +17,16 @@ class Effect(NamedTuple):
     addend: tf.Tensor
 
 
+class Grid(NamedTuple):
+    origin: tf.Tensor
+    """The time of one bin."""
+    width: tf.Tensor
+    """Of the narrowest bin."""
+    period: tf.Tensor
+    """The longest, or 0."""
+    second_period: tf.Tensor
+
+
 @keras.saving.register_keras_serializable(package="growthcast")
 class Seasons(keras.layers.Layer):
     """Holds `Patterns` as weights. A series with no season takes one number of them."""
@@ -55,12 +65,12 @@ class Seasons(keras.layers.Layer):
             tf.reduce_sum(effects, axis=-1) * (_ONE - proportional),
         )
 
-    def grid(self, series: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The time of one bin, the narrowest bin's width, and the longest period, or 0."""
+    def grid(self, series: tf.Tensor) -> Grid:
         layout = tf.gather(self.layout.value, tf.gather(self.place.value, series))
         periods = tf.where(layout[..., BINS] > 1, layout[..., WIDTH] * layout[..., BINS], 0 * _ONE)
         width = tf.reduce_min(layout[..., WIDTH], axis=-1)
-        return layout[..., 0, ORIGIN], width, tf.reduce_max(periods, axis=-1)
+        longest, shortest = tf.reduce_max(periods, axis=-1), tf.reduce_min(periods, axis=-1)
+        return Grid(layout[..., 0, ORIGIN], width, longest, shortest)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "shapes": self.shapes}

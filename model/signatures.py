@@ -3,27 +3,50 @@
 The batch is dimension 0 of every input and output, and no row affects another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from growthcast.model import fields
-from growthcast.model.arrays import Columns, Texts
-from growthcast.model.crossing import first_crossing
-from growthcast.model.description import NOT_FINITE, TIME_NOT_POSITIVE
+from growthcast.model.arrays import Columns, Ints, Texts
+from growthcast.model.crossing import Crossing, first_crossing, probability_by
+from growthcast.model.description import (
+    AHEAD,
+    BAD_QUESTIONS,
+    NEVER,
+    NO_CAPACITY,
+    NOT_FINITE,
+    OK,
+    REACHED,
+    STALE,
+    TIME_NOT_POSITIVE,
+    UNKNOWN_SERIES,
+)
 from growthcast.model.framework import tf
+from growthcast.model.goal import Goal
+from growthcast.model.overtaking import overtaking
 from growthcast.model.predictive import Forecaster
 from growthcast.model.results import Results, Statuses
 
 Tensors: TypeAlias = dict[str, tf.Tensor]
+
+_NAN = np.float64(np.nan)
+_UNKNOWN = 1 + BAD_QUESTIONS.index(UNKNOWN_SERIES)
+_STANDING = ("last_time", "flat_since", "stale")
 
 
 class Signatures(tf.Module):
     """Holds the Keras model, the forecaster, and each series' name and result fields."""
 
     def __init__(
-        self, names: Sequence[str], statuses: Texts, forecaster: Forecaster, results: Results
+        self,
+        names: Sequence[str],
+        joints: Ints,
+        statuses: Texts,
+        forecaster: Forecaster,
+        results: Results,
     ) -> None:
         super().__init__()
         self.description, self.model = results.description, results.model
@@ -37,28 +60,34 @@ class Signatures(tf.Module):
         )
         self.rows_by_name = tf.lookup.StaticHashTable(rows, default_value=unknown)
         self.names = tf.Variable(keys, trainable=False)
+        self.joints = tf.Variable(np.pad(joints, [(0, 1), (0, 0)]), trainable=False, dtype=tf.int32)
 
     @property
     def inputs(self) -> dict[str, dict[str, tf.TensorSpec]]:
         """Each signature's inputs."""
-        series = {"series": tf.TensorSpec([None], tf.string)}
-        forecast = dict(series) if self.description.by else {}
-        if self.description.time is not None:
-            forecast["time"] = tf.TensorSpec([None], tf.float64)
-        if self.description.features:
-            forecast["features"] = tf.TensorSpec([None, len(self.description.features)], tf.float64)
-        target = {
-            "target": tf.TensorSpec([None], tf.float64),
-            "above": tf.TensorSpec([None], tf.bool),
+        described, number = self.description, tf.TensorSpec([None], tf.float64)
+        series, time = {"series": tf.TensorSpec([None], tf.string)}, {"time": number}
+        goal = series | {"target": number, "above": tf.TensorSpec([None], tf.bool)}
+        features = {"features": tf.TensorSpec([None, len(described.features)], tf.float64)}
+        timed, featured = described.time is not None, bool(described.features)
+        forecast = (series if described.by else {}) | (time if timed else {})
+        every = {
+            "serving_default": (forecast | (features if featured else {}), True),
+            "growth_rate": (series, True),
+            "doubling_time": (series, True),
+            "time_to_reach": (goal, True),
+            "summary": (series, True),
+            "describe": ({"index": tf.TensorSpec([None], tf.int64)}, True),
+            "reach_probability": (goal | time, timed),
+            "time_to_reach_given": (goal | features, timed and featured),
+            "reach_probability_given": (goal | time | features, timed and featured),
+            "capacity": (series, described.has_capacity),
+            "time_to_capacity": (series, described.has_capacity),
+            "capacity_probability": (series | time, described.has_capacity),
+            "history": (series | time, timed),
+            "compare": (series | {"other": series["series"]}, timed and bool(described.by)),
         }
-        return {
-            "serving_default": forecast,
-            "growth_rate": series,
-            "doubling_time": series,
-            "time_to_reach": series | target,
-            "summary": series,
-            "describe": {"index": tf.TensorSpec([None], tf.int64)},
-        }
+        return {name: specs for name, (specs, offered) in every.items() if offered}
 
     def answer(self, signature: str, inputs: Tensors) -> Tensors:
         """Runs a signature, once its inputs are known to have the right shapes."""
@@ -88,15 +117,9 @@ class Signatures(tf.Module):
         if time is not None:
             columns.insert(0, tf.expand_dims(time, 1))
         inputs = tf.concat(columns, axis=1)
-        finite = tf.reduce_all(tf.math.is_finite(inputs), axis=1)
         # A lone series' numbers broadcast, which spares a copy of them for every row.
         row = tf.constant([0], tf.int64) if series is None else self.rows_by_name[series]
-
-        status = self.statuses.code(row)
-        if self.description.power:
-            status = self.statuses.unless(inputs[:, 0] > 0, status, TIME_NOT_POSITIVE)
-        status = self.statuses.unless(finite, status, NOT_FINITE)
-
+        status = self._status(row, features, time=time)
         columns = self.model.columns(inputs)
         if series is None:
             band = self.forecaster.of(row).band(columns[None])
@@ -116,29 +139,120 @@ class Signatures(tf.Module):
         """Every result field."""
         return self._fields(series, fields.RESULT[1:])
 
-    def time_to_reach(self, series: tf.Tensor, target: tf.Tensor, above: tf.Tensor) -> Tensors:
+    def time_to_reach(
+        self,
+        series: tf.Tensor,
+        target: tf.Tensor,
+        above: tf.Tensor,
+        features: tf.Tensor | None = None,
+    ) -> Tensors:
         row = self.rows_by_name[series]
-        statuses = self.statuses
-        status = statuses.unless(tf.math.is_finite(target), statuses.code(row), NOT_FINITE)
+        status = self._status(row, target, features)
         if self.description.time is None:
-            times, outcome = dict.fromkeys(fields.REACH, target * np.nan), "the model has no time"
-        else:
-            crossing = first_crossing(self.forecaster.of(self._known(row)), target, above)
-            curve = self.model.curves[0]
-            times = {name: curve.time(getattr(crossing, name)) for name in fields.REACH}
-            ahead = tf.where(crossing.time < np.inf, "ahead", "never")
-            outcome = tf.where(crossing.reached, "reached", ahead)
-        words = tf.where(status == 0, outcome, statuses.in_words(status))
-        return _only_where_ok(times, status) | {"status": words}
+            words = tf.where(status == 0, "the model has no time", self.statuses.in_words(status))
+            return dict.fromkeys(fields.REACH, target * np.nan) | {"status": words}
+        outlook = self.forecaster.of(self._known(row))
+        crossing = first_crossing(Goal.of(outlook, target, above, features))
+        now, known = outlook.numbers["last"], self.results.fields(_STANDING, row)
+        outcome = tf.where(crossing.time <= now[:, 0], REACHED, _ahead_or_never(crossing))
+        outcome = tf.where(known.pop("stale") > 0, STALE, outcome)
+        known["last_value"] = outlook.band(outlook.columns(now, features)).value[:, 0]
+        words = tf.where(status == 0, outcome, self.statuses.in_words(status))
+        return _only_where_ok(self._as_times(crossing) | known, status) | {"status": words}
+
+    def reach_probability(
+        self,
+        series: tf.Tensor,
+        target: tf.Tensor,
+        above: tf.Tensor,
+        time: tf.Tensor,
+        features: tf.Tensor | None = None,
+    ) -> Tensors:
+        row = self.rows_by_name[series]
+        status = self._status(row, target, features, time=time)
+        goal = Goal.of(self.forecaster.of(self._known(row)), target, above, features)
+        chance = probability_by(goal, self.model.curves[0].axis(time), self.description.level)
+        stale = (status == 0) & (self.results.fields(["stale"], row)["stale"] > 0)
+        return {
+            "probability": tf.where((status == 0) & ~stale, chance, _NAN),
+            "status": tf.where(stale, STALE, self.statuses.in_words(status)),
+        }
+
+    time_to_reach_given, reach_probability_given = time_to_reach, reach_probability
+
+    def capacity(self, series: tf.Tensor) -> Tensors:
+        return self._fields(series, ["capacity"])
+
+    def time_to_capacity(self, series: tf.Tensor) -> Tensors:
+        return self._at_capacity(self.time_to_reach, series)
+
+    def capacity_probability(self, series: tf.Tensor, time: tf.Tensor) -> Tensors:
+        return self._at_capacity(partial(self.reach_probability, time=time), series)
+
+    def history(self, series: tf.Tensor, time: tf.Tensor) -> Tensors:
+        """The smoothed value without its season, and its rate."""
+        row, axis = self.rows_by_name[series], self.model.curves[0].axis(time)[:, None]
+        status, outlook = self._status(row, time=time), self.forecaster.of(self._known(row))
+        band, (rate, margin) = (
+            outlook.band(outlook.columns(axis), seasonal=False),
+            outlook.rate(axis),
+        )
+        rates = ((rate + side * margin) * self.description.unit_length for side in (0, -1, 1))
+        found = {n: part[:, 0] for n, part in zip(fields.HISTORY, (*band[:3], *rates), strict=True)}
+        return _only_where_ok(found, status) | {"status": self.statuses.in_words(status)}
+
+    def compare(self, series: tf.Tensor, other: tf.Tensor) -> Tensors:
+        """The rates of `series` less those of `other`, and when the one behind overtakes."""
+        rows = [self.rows_by_name[names] for names in (series, other)]
+        own, others = map(self.statuses.code, rows)
+        status = tf.where(own == 0, others, own)
+        first, second = (self.results.fields(fields.RATE, row) for row in rows)
+        differences = []
+        for rate in ("rate", "current_rate"):
+            margins = (each[f"{rate}_upper"] - each[rate] for each in (first, second))
+            margin = tf.sqrt(tf.add_n([*map(tf.square, margins)]))
+            differences += [first[rate] - second[rate] + side * margin for side in (0, -1, 1)]
+        crossing, behind = overtaking(*(self.forecaster.of(self._known(row)) for row in rows))
+        found = dict(zip(fields.DIFFERENCES, differences, strict=True)) | self._as_times(crossing)
+        return _only_where_ok(found, status) | {
+            "behind": tf.where(status == 0, tf.where(behind, series, other), ""),
+            "status": tf.where(
+                status == 0, _ahead_or_never(crossing), self.statuses.in_words(status)
+            ),
+        }
 
     def describe(self, index: tf.Tensor) -> Tensors:
         """The name of the series at each position, and at position 0 the model's `Description`."""
         count = self.description.series_count
         row = tf.where((index >= 0) & (index < count), index, tf.constant(count, tf.int64))
-        return {
-            "series": tf.gather(self.names, row),
-            "model": tf.where(index == 0, self.description.to_json(), ""),
-        }
+        joints = {"joints": tf.gather(self.joints, row)} if len(self.description.by) > 1 else {}
+        model = tf.where(index == 0, self.description.to_json(), "")
+        return {"series": tf.gather(self.names, row), "model": model} | joints
+
+    def _status(
+        self, row: tf.Tensor, *numbers: tf.Tensor | None, time: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """The series' own, unless the question is at fault."""
+        own = status = self.statuses.code(row)
+        if time is not None and self.description.power:
+            status = self.statuses.unless(time > 0, status, TIME_NOT_POSITIVE)
+        for given in (*numbers, time):
+            if given is not None:
+                finite = tf.math.is_finite(given)
+                finite = tf.reduce_all(finite, axis=1) if given.shape.rank > 1 else finite
+                status = self.statuses.unless(finite, status, NOT_FINITE)
+        return tf.where(own == _UNKNOWN, own, status)
+
+    def _at_capacity(self, question: Callable[..., Tensors], series: tf.Tensor) -> Tensors:
+        known = self.capacity(series)
+        target = known["capacity"]
+        answer = question(series, target, tf.ones_like(series, tf.bool))
+        lacking = tf.where(known["status"] == OK, NO_CAPACITY, known["status"])
+        status = tf.where(tf.math.is_nan(target), lacking, answer["status"])
+        return answer | {"target": target, "status": status}
+
+    def _as_times(self, crossing: Crossing) -> Tensors:
+        return {name: self.model.curves[0].time(axis) for name, axis in crossing._asdict().items()}
 
     def _fields(self, series: tf.Tensor, names: Sequence[str]) -> Tensors:
         row = self.rows_by_name[series]
@@ -150,8 +264,12 @@ class Signatures(tf.Module):
 
 
 def _only_where_ok(numbers: Tensors, status: tf.Tensor) -> Tensors:
-    ok, nan = status == 0, tf.constant(np.nan, tf.float64)
-    return {name: tf.where(ok, number, nan) for name, number in numbers.items()}
+    ok = status == 0
+    return {name: tf.where(ok, number, _NAN) for name, number in numbers.items()}
+
+
+def _ahead_or_never(crossing: Crossing) -> tf.Tensor:
+    return tf.where(crossing.time < np.inf, AHEAD, NEVER)
 
 
 def _to_numpy(tensor: tf.Tensor) -> Any:

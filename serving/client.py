@@ -10,7 +10,7 @@ import numpy as np
 
 from growthcast.model.arrays import Columns
 from growthcast.model.asking.answers import Answers
-from growthcast.model.asking.questions import Endpoint
+from growthcast.model.asking.endpoint import Endpoint
 from growthcast.model.errors import UsageError
 from growthcast.serving.connection import Connection, VersionChangedError
 from growthcast.serving.errors import RejectedError, UnavailableError

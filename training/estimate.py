@@ -1,17 +1,23 @@
 """Everything that is known about a table's series, and the order in which it is found."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from growthcast.model.arrays import Columns, Floats, Texts
+from growthcast.model.arrays import Bools, Columns, Floats, Texts
 from growthcast.model.description import OK
+from growthcast.model.layers import GrowthModel
 from growthcast.model.predictive import Predictive
+from growthcast.training.ceilings.bands import follow
+from growthcast.training.ceilings.bends import Bends
+from growthcast.training.ceilings.choice import find_bends
 from growthcast.training.forecast.predict import cells_without_features, predict
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.options import ByHand
 from growthcast.training.seasons import Seasonless, may_have_seasons, take_out_seasons
+from growthcast.training.standing import end_of_data, flat_since
 from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import NOT_CONVERGED, Lines, train_lines
 
@@ -23,6 +29,9 @@ if TYPE_CHECKING:
 class Estimate:
     data: Seasonless
     lines: Lines
+    model: GrowthModel
+    """That of the `lines`, with any S-curves."""
+    bends: Bends | None
     prospects: Prospects
     predictive: Predictive
     by_hand: "Retrained | None"
@@ -37,37 +46,69 @@ class Estimate:
         planned = self.data.summary.candidates.status
         return np.where(~self.lines.ok & (planned == OK), NOT_CONVERGED, planned)
 
+    @cached_property
+    def shapes(self) -> Texts:
+        followed = np.asarray(self.model.link.curve_of(np.arange(self.model.series_count)))
+        names = np.array(["", *(curve.name for curve in self.model.curves)], object)
+        shapes: Texts = names[self.lines.ok * (1 + followed)]
+        return shapes
+
+    @cached_property
+    def end(self) -> tuple[np.float64, Bools]:
+        """Where the data end on the curve's axis, and which series are stale."""
+        return end_of_data(self.summary.sketch, self.lines.ok)
+
     @np.errstate(all="ignore")
     def stored_results(self) -> Columns:
         """What `growthcast.model.results.Results` keeps beside the model's weights."""
-        summary, lines, prospects = self.summary, self.lines, self.prospects
-        ok, model = lines.ok, lines.model
+        summary, lines, prospects, model = self.summary, self.lines, self.prospects, self.model
+        ok, options = lines.ok, summary.options
         timed = ok & (summary.rows.table.time is not None)
-        has_rate, rate = timed & lines.on_log, lines.slopes(lines.on_log)[:, 0]
+        has_rate = timed & lines.on_log
+        reported = lines.curve(lines.on_log)
+        loss, r_squared = (
+            lines.pick(lines.loss, lines.on_log),
+            lines.pick(lines.r_squared, lines.on_log),
+        )
+        ceiling_margin = np.full(len(ok), np.nan)
+        if (bends := self.bends) is not None:
+            own = bends.series
+            has_rate[own] = True
+            reported[own] = len(model.curves) - 1
+            loss[own], r_squared[own] = "squared", bends.r_squared
+            ceiling_margin[own] = np.nan if options.ceiling else bends.margins[:, 2]
+        rate = model.slopes(np.arange(len(ok)), reported).numpy()[:, 0]
 
-        def only(where: np.ndarray, numbers: Floats | float) -> Floats:
-            return np.where(where, np.transpose(numbers), np.nan).T
+        def only(where: np.ndarray, numbers: Floats | float | None) -> Floats:
+            return np.where(where, np.transpose(np.nan if numbers is None else numbers), np.nan).T
 
         def as_time(axis: Floats) -> Floats:
             return only(timed, np.asarray(model.curves[0].time(axis)))
 
-        shapes = np.array(["", *(curve.name for curve in model.curves)], object)
         return {
             "rows": summary.sketch.count.astype(np.int64),
             "skipped": summary.skipped.astype(np.int64),
             "set_aside": summary.set_aside.astype(np.int64),
-            "shape": shapes[ok * (1 + lines.curve(prospects.logarithmic))],
-            "loss": np.where(ok, lines.pick(lines.loss, lines.on_log), ""),
+            "shape": self.shapes,
+            "loss": np.where(ok, loss, ""),
             "seasons": np.where(ok, self.data.in_words(), ""),
-            "reported_curve": only(ok, lines.curve(lines.on_log).astype(float)),
+            "reported_curve": only(ok, reported.astype(float)),
             "errors": only(ok, prospects.standard_errors),
-            "r_squared": only(ok, lines.pick(lines.r_squared, lines.on_log)),
+            "r_squared": only(ok, r_squared),
+            "first_time": as_time(summary.sketch.first),
             "last_time": as_time(summary.sketch.last),
             "change_time": as_time(prospects.change_time),
+            "flat_since": as_time(flat_since(prospects)),
+            "stale": only(self.end[1] & (options.trend != "power"), 1.0),
+            "capacity": only(np.ones_like(ok), summary.capacity),
+            "given_ceiling": only(ok, options.ceiling),
+            "inverse_ceiling_margin": ceiling_margin,
             "rate_margin": only(has_rate, prospects.rate_margin),
             "current_rate": only(has_rate, prospects.current_rate - rate),
             "current_margin": prospects.current_margin,
             "rate_since_change": only(has_rate, prospects.rate_since_change - rate),
+            "peak_rate": only(has_rate, prospects.peak_rate - rate),
+            "peak_time": as_time(only(has_rate, prospects.peak_time)),
             "slope": only(timed & lines.on_linear, 0.0),
             "current_slope": only(timed, prospects.current_slope),
         }
@@ -80,7 +121,12 @@ def estimate(summary: Summary, by_hand: ByHand | None = None) -> Estimate:
         from growthcast.training.by_hand.table_fit import retrain
 
         retrained = retrain(data.summary, lines, by_hand)
-    return Estimate(data, lines, *predict(data, lines), retrained)
+    prospects, predictive = predict(data, lines)
+    bends = None if by_hand else find_bends(data.summary, lines, prospects)
+    if bends is None:
+        return Estimate(data, lines, lines.model, None, prospects, predictive, retrained)
+    model = bends.added_to(lines.model)
+    return Estimate(data, lines, model, bends, *follow(bends, lines, prospects, predictive), None)
 
 
 def fit_lines(summary: Summary) -> tuple[Seasonless, Lines]:

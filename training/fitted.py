@@ -10,7 +10,7 @@ import numpy as np
 from growthcast.model import fields
 from growthcast.model.arrays import Columns, Floats
 from growthcast.model.asking.answers import Answers
-from growthcast.model.asking.questions import Endpoint
+from growthcast.model.asking.endpoint import Endpoint
 from growthcast.model.description import SECONDS_PER, Description
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
@@ -22,7 +22,6 @@ from growthcast.training.estimate import Estimate
 from growthcast.training.options import Selection, Unit
 from growthcast.training.remarks import remarks
 from growthcast.training.summary.candidates import scales_for
-from growthcast.training.summary.summarise import Summary
 
 if TYPE_CHECKING:
     from growthcast.training.by_hand import Descent
@@ -73,27 +72,31 @@ class FittedModel(Answers):
     @property
     def losses(self) -> Floats:
         """The loss before each step, in standardised units, averaged over the series."""
+        if self.estimate.bends and self.estimate.summary.options.trend == "logistic":
+            return self.estimate.bends.losses
         return self.descent.losses if self.descent else self.estimate.lines.losses
 
     @cached_property
     def results(self) -> Columns:
-        """The status and the numeric fields, as plain arrays. `table` is friendlier."""
+        """The status, the shape and the numeric fields, as plain arrays. `table` is friendlier."""
         with tf.device("CPU"):
             rows = tf.range(self._description.series_count, dtype=tf.int64)
             found = self._results.fields(_NUMERIC_FIELDS, rows)
-        return {name: t.numpy() for name, t in found.items()} | {"status": self.estimate.status}
+        words = {"status": self.estimate.status, "shape": self.estimate.shapes}
+        return {name: tensor.numpy() for name, tensor in found.items()} | words
 
     @property
     def keras_model(self) -> GrowthModel:
         """The model that the loop trained, and that `export` writes."""
-        return self.estimate.lines.model
+        return self.estimate.model
 
     @cached_property
     def signatures(self) -> Signatures:
         estimate = self.estimate
         with tf.device("CPU"):
             forecaster = Forecaster(self.keras_model, estimate.predictive)
-            return Signatures(estimate.summary.names, estimate.status, forecaster, self._results)
+            names, joints = estimate.summary.names, estimate.summary.joints
+            return Signatures(names, joints, estimate.status, forecaster, self._results)
 
     def with_version(self, question: Callable[[Endpoint], T]) -> T:
         return question(self._version)
@@ -114,8 +117,8 @@ class FittedModel(Answers):
         return Endpoint(self.signatures.run)
 
 
-def describe(summary: Summary) -> Description:
-    options = summary.options
+def describe(estimate: Estimate) -> Description:
+    summary, options = estimate.summary, estimate.summary.options
     table, power = summary.rows.table, options.trend == "power"
     unit: str | None = "doubling" if power else options.per
     first, last = np.nanmin(summary.sketch.first), np.nanmax(summary.sketch.last)
@@ -123,6 +126,7 @@ def describe(summary: Summary) -> Description:
         span = last - first
         # Two calendar years can be half a day short of two average ones.
         unit = next((u for u in ("year", "day") if span >= 1.998 * SECONDS_PER[u]), "hour")
+    steps = (summary.sketch.last - summary.sketch.first) / np.maximum(summary.sketch.count - 1, 1)
     return Description(
         time=table.time,
         value=table.value,
@@ -135,4 +139,9 @@ def describe(summary: Summary) -> Description:
         series_count=len(summary.names),
         in_years=bool(table.time and not table.dated and 1800 <= first <= last <= 2100),
         format_version=FORMAT_VERSION,
+        value_unit=table.unit,
+        sub_daily=table.dated
+        and bool(np.median(steps[estimate.lines.ok]) < SECONDS_PER["day"] / 2),
+        has_capacity=summary.capacity is not None and table.time is not None,
+        last_time=float(estimate.model.curves[0].time(estimate.end[0])) if table.time else None,
     )

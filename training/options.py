@@ -80,6 +80,10 @@ class Options:
                 f"--season takes auto, none, or up to {MOST_SEASONS} periods, "
                 f"but was given {', '.join(self.seasons)}."
             )
+        if self.ceiling is not None and not 0 < self.ceiling < math.inf:
+            raise UsageError(f"--ceiling must be a positive number, but is {self.ceiling}.")
+        if self.trend == "logistic" and not (self.loss in ("auto", "squared") and self.intercept):
+            raise UsageError("--trend logistic takes the squared loss, and needs its intercept.")
         if self.trend == "linear" and self.loss == "poisson":
             raise UsageError(
                 "The Poisson loss fits a logarithm, so it cannot go with --trend linear."
@@ -129,4 +133,6 @@ def split_options(given: Mapping[str, Any]) -> tuple[Selection, Options, ByHand 
     for name in given.keys() - {*selection, *options, *by_hand}:
         hint = f" Write {name[3:]}=False." if name.startswith("no_") else ""
         raise TypeError(f"There is no option {name!r}.{hint}")
+    if by_hand and options.get("trend") == "logistic":
+        raise UsageError("Classic gradient descent trains straight lines, not --trend logistic.")
     return Selection(**selection), Options(**options), ByHand(**by_hand) if by_hand else None

@@ -7,22 +7,26 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from growthcast.model.arrays import Columns
 from growthcast.model.asking.wording import interval
 from growthcast.model.description import Description
+from growthcast.model.durations import is_duration, read_duration
 from growthcast.model.errors import DataError, ModelError, UsageError
 from growthcast.model.framework import keras, tf
 from growthcast.model.store.export import write_saved_model
 from growthcast.model.store.history import newest_manifest
 from growthcast.model.store.manifest import REPORT, Manifest
 from growthcast.model.store.versions import publish
+from growthcast.model.times import encode_times
 from growthcast.training.fitted import FittedModel
-from growthcast.training.options import Unit
+from growthcast.training.options import Selection, Unit
 from growthcast.training.report.page import write_report
+
+_LEAST_HISTORY = 0.25
 
 
 def publish_fit(fit: FittedModel, folder: Path, *, report: bool, force: bool) -> int:
@@ -53,6 +57,8 @@ def _as_successor(fit: FittedModel, folder: Path, force: bool) -> FittedModel:
         and fit.estimate.summary.options.per is None
     ):
         fit = fit.per(cast("Unit", old.unit))
+    if not force:
+        _refuse_lost_history(published, fit, folder)
     if not force and (change := next(_changes(old, fit.description), None)):
         numbers = change == ("a numeric time", "dates")
         keep = " To keep numbers that pass for dates, fit with dated=False." * numbers
@@ -62,6 +68,38 @@ def _as_successor(fit: FittedModel, folder: Path, force: bool) -> FittedModel:
             f"callers are ready.{keep}"
         )
     return fit
+
+
+def _refuse_lost_history(published: Manifest, fit: FittedModel, folder: Path) -> None:
+    """A nightly job that reads only today's rows must not replace months of history."""
+    had, has = published.history, _history(fit)
+    if not had or has is None or has >= _LEAST_HISTORY * min(had, _asked_history(fit)):
+        return
+    raise ModelError(
+        f"This fit has {has / had:.1%} of the history of the model in {folder}, so nothing was "
+        "published. Train on all the rows, or ask for that little with --since or --force."
+    )
+
+
+def _asked_history(fit: FittedModel) -> float:
+    """--since 60d does not ask for one day, as it gets from a source that has lost its past."""
+    since, description = fit.selection.since, fit.description
+    if since is None:
+        return np.inf
+    if description.dated and is_duration(since):
+        return read_duration("--since", since, dated=True)
+    try:
+        return float(description.last_time - encode_times(since, dated=description.dated)[0])
+    except UsageError:  # It is written in the table's own way.
+        return 0
+
+
+def _history(fit: FittedModel) -> float | None:
+    """The time from the first row to the last, for a typical one of the longer series."""
+    if fit.description.time is None:
+        return None
+    spans = (fit.results["last_time"] - fit.results["first_time"])[fit.estimate.lines.ok]
+    return float(np.quantile(spans, 0.75))
 
 
 def _changes(old: Description, new: Description) -> Iterator[tuple[str, str]]:
@@ -83,8 +121,10 @@ def _changes(old: Description, new: Description) -> Iterator[tuple[str, str]]:
             f"{interval(description)}s",
         )
 
+    if old.has_capacity and not new.has_capacity:
+        yield "capacities", "none"
     pairs = zip(interface(old), interface(new), strict=True)
-    return ((was, now) for was, now in pairs if was.lower() != now.lower())
+    yield from ((was, now) for was, now in pairs if was.lower() != now.lower())
 
 
 def _examples(fit: FittedModel) -> Columns:
@@ -96,11 +136,18 @@ def _examples(fit: FittedModel) -> Columns:
     return {
         "index": index.astype(np.int64),
         "series": np.array([summary.names[i] for i in index], dtype=object),
+        "other": np.array([summary.names[i] for i in index[::-1]], dtype=object),
         "time": np.exp(time) if description.power else time,
         "features": sketch.mean[:, sketch.width - len(description.features) : sketch.width],
         "target": np.nan_to_num(2 * sketch.mean[:, -1]),
         "above": np.array([True, False]),
     }
+
+
+def _as_given(selection: Selection) -> dict[str, Any]:
+    """A table of capacities is in the model already."""
+    brief = selection.capacity is None or isinstance(selection.capacity, str | int | float | Path)
+    return vars(selection) | ({} if brief else {"capacity": "a table"})
 
 
 def _manifest(fit: FittedModel) -> Manifest:
@@ -116,7 +163,8 @@ def _manifest(fit: FittedModel) -> Manifest:
         fingerprint=digest.hexdigest(),
         rows=int(summary.sketch.count.sum()),
         median_rate=float(np.median(rates)) if len(rates) else None,
-        options=vars(fit.selection) | asdict(fit.estimate.summary.options),
+        options=_as_given(fit.selection) | asdict(fit.estimate.summary.options),
+        history=_history(fit),
         libraries={
             "growthcast": installed_version("growthcast"),
             "tensorflow": tf.__version__,

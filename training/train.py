@@ -60,7 +60,8 @@ def train(
     from growthcast.training.fit import Fit
     from growthcast.training.fitted import describe
 
-    return Fit(estimate(summary, by_hand), describe(summary), selection, source)
+    found = estimate(summary, by_hand)
+    return Fit(found, describe(found), selection, source)
 
 
 def _unshared(source: Source) -> Source:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from growthcast.model.arrays import Columns
-from growthcast.model.asking import questions
-from growthcast.model.asking.questions import Endpoint, SeriesNames
+from growthcast.model.asking import questions, reaching
+from growthcast.model.asking.endpoint import Endpoint
+from growthcast.model.asking.questions import SeriesNames
 from growthcast.model.description import Description
 
 if TYPE_CHECKING:
@@ -65,13 +66,25 @@ class Answers(ABC):
         above: Any = None,
         below: Any = None,
         series: SeriesNames = None,
+        within: str | float | None = None,
+        features: Any = None,
         strict: bool = True,
     ) -> pd.DataFrame:
         """When the forecast and its bounds cross a target. Without `series`, soonest first.
 
-        The target is one number, one per row, or a mapping from series to their own targets.
+        The target is one value, one per row, or a mapping from series to their own; by default
+        the stored capacity. It may be text, such as "4TB" or "90%". `within`, such as "30d", adds
+        the `probability` of getting there that soon. `features` are the latest by default.
         """
-        return self._frame(strict, questions.time_to_reach, above, below, series)
+        return self._frame(strict, reaching.time_to_reach, above, below, series, within, features)
+
+    def history(self, series: SeriesNames = None, *, strict: bool = True) -> pd.DataFrame:
+        """The smoothed value and rate, without the season, at up to 100 even times."""
+        return self._frame(strict, questions.history, series)
+
+    def compare(self, a: SeriesNames, b: SeriesNames, *, strict: bool = True) -> pd.DataFrame:
+        """The rates of `a` less those of `b`, and when the one that is `behind` overtakes."""
+        return self._frame(strict, questions.compare, a, b)
 
     def table(self, series: SeriesNames = None, *, strict: bool = True) -> pd.DataFrame:
         """Every result field, one row per series."""

@@ -38,6 +38,8 @@ def pace(results: Mapping[str, Any]) -> Pace:
     rate, now = results["rate"], results["current_rate"]
     outside = (rate < results["current_rate_lower"]) | (rate > results["current_rate_upper"])
     differs = outside & (np.abs(now - rate) > _MATERIAL * np.maximum(np.abs(now), np.abs(rate)))
+    # An S-curve's rate is its early one, and that it has slowed since is no news.
+    differs &= results["shape"] != "logistic"
     names = ("rate", "rate_lower", "rate_upper")
     chosen = (np.where(differs, results[f"current_{name}"], results[name])[()] for name in names)
     return Pace._make([*chosen, differs])
@@ -46,16 +48,28 @@ def pace(results: Mapping[str, Any]) -> Pace:
 def fastest_first(results: Columns) -> Ints:
     """The series that have a fit: the most surely growing first, and the most surely falling last.
 
-    Those with no rate go by slope, and failing that by R².
+    Those with no rate go by slope, and failing that by R². If most have levelled off, as the
+    wells of a plate do, all go by their peak.
     """
     fitted, paces = np.flatnonzero(results["status"] == OK), pace(results)
-    keys = (results["r_squared"], results["slope"], np.nan_to_num(paces.rate), paces.surely)
+    keys = [results["r_squared"], results["slope"], np.nan_to_num(paces.rate), paces.surely]
+    keys += [results["peak_rate"]] * have_levelled_off(results)
     return fitted[np.lexsort([-key[fitted] for key in keys])]
+
+
+def have_levelled_off(results: Columns) -> bool:
+    """Whether most series grew many times faster than they do now, and not by steady steps."""
+    peak, now = results["peak_rate"], results["current_rate"]
+    stalled = (np.abs(now) < peak / 4) & (results["current_slope"] < results["slope"] * 0.75)
+    levelled = stalled | (results["shape"] == "logistic")
+    return bool(2 * levelled.sum() > np.sum(results["status"] == OK))
 
 
 def clearest_first(results: Columns) -> Ints:
     """The same series, by how surely they move either way."""
     ranked = fastest_first(results)
+    if have_levelled_off(results):
+        return ranked
     return ranked[np.argsort(-np.abs(pace(results).surely[ranked]), kind="stable")]
 
 

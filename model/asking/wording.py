@@ -6,8 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from growthcast.model import fields
 from growthcast.model.asking.ranking import Pace, pace
-from growthcast.model.description import OK, SECONDS_PER, Description
+from growthcast.model.description import (
+    OK,
+    SECONDS_PER,
+    Description,
+)
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -42,7 +47,7 @@ def rate_bounds(pace: Pace) -> str:
     return " to ".join(percent(bound, like=pace.rate) for bound in (pace.lower, pace.upper))
 
 
-def moment(time: Any, description: Description) -> str:
+def moment(time: Any, description: Description, *, to_the_hour: bool = False) -> str:
     """A time or date, to the precision that the model's unit calls for; "-" if there is none."""
     if not description.dated:
         if not math.isfinite(time) or abs(time) >= 1e15 or description.power:
@@ -52,6 +57,9 @@ def moment(time: Any, description: Description) -> str:
     if time is None or time != time:
         return "-"
     precision = {"hour": "m", "second": "s"}.get(description.unit or "", "D")
+    if to_the_hour and description.unit == "day":
+        precision = "m"
+        time = np.datetime64(time).astype("M8[h]")
     return str(np.datetime64(time).astype(f"M8[{precision}]")).replace("T", " ")
 
 
@@ -83,7 +91,12 @@ def details(result: Row, description: Description) -> list[str]:
         pace(result),
         Pace(result["rate"], result["rate_lower"], result["rate_upper"], False),
     )
-    if math.isfinite(leading.rate) and not description.power:
+    if result["shape"] == "logistic":
+        sentences.append(
+            f"Its early growth is {percent(leading.rate)} per {unit} ({rate_bounds(leading)}), "
+            f"and it is {percent(result['current_rate'])} now."
+        )
+    elif math.isfinite(leading.rate) and not description.power:
         now = " now" * bool(leading.is_current)
         sentences.append(
             f"That is {percent(leading.rate)} per {unit}{now} ({rate_bounds(leading)})."
@@ -92,7 +105,12 @@ def details(result: Row, description: Description) -> list[str]:
         slowed = "Growth has slowed. " * bool(-whole.rate / 2 < leading.rate < whole.rate / 2)
         overall = f"{percent(whole.rate)} per {unit} ({rate_bounds(whole)})"
         sentences.append(f"{slowed}Over all the history, it is {overall}.")
-    if (changed := moment(result["change_time"], description)) != "-":
+    if leading.is_current and result["peak_rate"] > 2 * abs(leading.rate):
+        when = moment(result["peak_time"], description)
+        sentences.append(f"It peaked at {percent(result['peak_rate'])} per {unit}, at {when}.")
+    if (flat := moment(result["flat_since"], description)) != "-":
+        sentences.append(f"It climbed, and has sat flat since {flat}, as a full disk does.")
+    elif (changed := moment(result["change_time"], description)) != "-":
         rate = result["rate_since_change"]
         since = f" Since then: {percent(rate)} per {unit} on average." * math.isfinite(rate)
         sentences.append(
@@ -120,26 +138,15 @@ def details(result: Row, description: Description) -> list[str]:
     return sentences
 
 
-def crossing(row: Row, description: Description, *, above: bool) -> str:
-    """A row of `time_to_reach`, in a sentence."""
-    subject = row["series"] or description.value
-    goal = f"{'above' if above else 'below'} {number(row['target'], 6)}"
-    time, earliest, latest = (moment(row[f], description) for f in ("time", "earliest", "latest"))
-    if row["status"] == "reached":
-        return f"{subject}: already {goal}."
-    if row["status"] == "never" or (row["status"] == "ahead" and time == "-"):
-        chance = "" if earliest == "-" else f", but it could be from {earliest}"
-        return f"{subject}: not on course to go {goal}{chance}."
-    if row["status"] != "ahead":
-        return f"{subject}: no fit ({row['status']})."
-    bounds = f"{earliest} to {'never' if latest == '-' else latest}"
-    time = f"{description.time} {time}" if description.power else time
-    return f"{subject}: {goal} at {time} ({interval(description)} {bounds})."
-
-
-def ranking_cells(results: Sequence[Row], description: Description) -> list[dict[str, str]]:
+def ranking_cells(
+    results: Sequence[Row], description: Description, *, by_peak: bool = False
+) -> list[dict[str, str]]:
     """Each series' figures by heading, without the columns that would be empty."""
     table = [_cells(result, description) for result in results]
+    if by_peak:
+        heading = f"peak per {unit_of_time(description)}"
+        peaks = ({heading: percent(result["peak_rate"])} for result in results)
+        table = [peak | cells for peak, cells in zip(peaks, table, strict=True)]
     filled = [heading for heading in table[0] if any(row[heading] != "-" for row in table)]
     return [{heading: row[heading] for heading in filled} for row in table]
 
@@ -151,8 +158,9 @@ def _cells(result: Row, description: Description) -> dict[str, str]:
         return {f"per {name}": number(c, 4) for name, c in terms} | closing
     leading = pace(result)
     rate, has_rate = leading.rate, not math.isnan(leading.rate)
+    when = " early" if result["shape"] == "logistic" else " now" * bool(leading.is_current)
     return {
-        f"per {unit_of_time(description)}": percent(rate) + " now" * bool(leading.is_current)
+        f"per {unit_of_time(description)}": percent(rate) + when
         if has_rate
         else number(result["slope"]),
         interval(description): rate_bounds(leading) if has_rate else "-",
@@ -160,6 +168,7 @@ def _cells(result: Row, description: Description) -> dict[str, str]:
         "halves in": _twofold(rate) if rate < 0 else "-",
         "all history": percent(result["rate"]) if leading.is_current else "-",
         "shape": result["shape"],
+        "ceiling": number(result["ceiling"]),
         "season": result["seasons"] or "-",
         "changed": moment(result["change_time"], description),
         "rows": closing["rows"],
@@ -181,6 +190,12 @@ def _verdict(result: Row, description: Description) -> str:
         return (
             f"changing by {number(result['slope'])} per {unit} (standard error {number(error, 2)})"
         )
+    if result["shape"] == "logistic" and rate > 0:
+        ceiling, least, most = (number(result[name], 4) for name in fields.CEILING)
+        if math.isinf(result["ceiling_upper"]):
+            return f"no ceiling in sight yet; it is at least {least}"
+        bounds = "" if least == most else f" ({interval(description)} {least} to {most})"
+        return f"levelling off at {ceiling}{bounds}"
     if description.power:
         return f"{now}{percent(rate)} per {unit} ({interval(description)} {rate_bounds(leading)})"
     if max(abs(lower), abs(upper)) <= _ROUNDING * abs(result["rate"]):

@@ -8,7 +8,7 @@ from typing import Any, Self
 from growthcast.model.description import Description
 from growthcast.model.errors import ModelError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EXTRAS = Path("assets.extra")
 MANIFEST = EXTRAS / "growthcast.json"
 REPORT = EXTRAS / "report.html"
@@ -28,6 +28,8 @@ class Manifest:
     libraries: dict[str, str]
     restores: int | None = None
     """The version that this one is a copy of, after a rollback."""
+    history: float | None = None
+    """How long the series are, in time."""
 
     def write(self, version: Path) -> None:
         fields = {"format_version": FORMAT_VERSION} | asdict(self)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from growthcast.model.asking.answers import Answers
-from growthcast.model.asking.questions import Endpoint
+from growthcast.model.asking.endpoint import Endpoint
 from growthcast.model.errors import GrowthcastError, ModelError
 from growthcast.model.runtime.session import Session
 from growthcast.model.runtime.tensors import decode

@@ -10,6 +10,8 @@ from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
 
 _HORIZONS = np.append(0, np.geomspace(1 / 32, 64, FUTURE_KNOTS - 1))
+_PAST = np.linspace(-1, 0, 12, endpoint=False)
+"""Only a curve that bends needs knots among the rows."""
 
 
 def t_quantile(freedom: Floats, level: float) -> Floats:
@@ -34,25 +36,28 @@ def classical(summary: Summary, lines: Lines, span: Floats) -> Prospects:
     counts = lines.on_counts & logarithmic
     quantile = t_quantile(lines.freedom[0], summary.options.level)
     noise = quantile * np.sqrt(lines.pick(lines.variance, logarithmic))
-    knots = np.zeros((count, FUTURE_KNOTS, 4))
-    knots[..., 0], knots[..., 2:] = (
-        span[:, None] * _HORIZONS,
-        np.where(counts, 0, noise)[:, None, None],
-    )
+    times = np.append(_PAST, _HORIZONS) if summary.options.trend == "logistic" else _HORIZONS
+    knots = np.zeros((count, len(times), 4))
+    knots[..., 0], knots[..., 2:] = span[:, None] * times, np.where(counts, 0, noise)[:, None, None]
     errors = np.linalg.norm(lines.pick(lines.error_factor, lines.on_log)[:, :-1], axis=2)
-    unknown = np.full(count, np.nan)
+    unknown, rate = np.full(count, np.nan), lines.slopes(lines.on_log)[:, 0]
+    rates = np.where(lines.on_log, [rate, quantile * errors[:, 0]], np.nan).T
     return Prospects(
         logarithmic,
         knots.reshape(-1, 4),
-        np.full(count, FUTURE_KNOTS),
+        np.full(count, len(times)),
+        np.repeat(rates, len(times) - FUTURE_KNOTS + 1, axis=0),
         quantile,
         errors,
         rate_margin=quantile * errors[:, 0],
-        current_rate=lines.slopes(lines.on_log)[:, 0],
+        current_rate=rate,
         current_margin=quantile * errors[:, 0],
         current_slope=np.where(logarithmic, np.nan, lines.slopes(logarithmic)[:, 0]),
         change_time=unknown,
         rate_since_change=unknown,
+        peak_rate=unknown,
+        peak_time=unknown,
+        steepest=unknown,
         extras={
             "line_error": lines.pick(lines.error_factor, logarithmic) * quantile[:, None, None],
             **({"counting_noise": np.where(counts, noise / 2, 0)} if counts.any() else {}),

@@ -51,12 +51,11 @@ class Filtered(NamedTuple):
 
     state: Floats
     """At the last cell."""
-    levels: Floats  # [cells, processes]
-    level_variances: Floats
     surprises: Floats
-    """Each cell's error over its relative deviation. The first two cells only set the start."""
+    """The last cell's error over its relative deviation."""
     squares: Floats
-    """The running sum of the surprises' squares."""
+    """[cells, processes]: the running sum of the surprises' squares. The first two cells only set
+    the start."""
     log_determinant: Floats
 
 
@@ -97,29 +96,40 @@ def moved(
 
 
 @inner
+def corrected(
+    error: float, own: float, slope: float, p_ll: float, p_ls: float, p_ss: float
+) -> tuple[float, float, float, float, float]:
+    """After a reading with this error and variance: what is left of the error, the slope, and
+    the new covariances."""
+    precision = 1 / (p_ll + own)
+    left = own * precision
+    pull = p_ls * precision
+    return left * error, slope + pull * error, p_ll * left, p_ls * left, p_ss - p_ls * pull
+
+
+@inner
 def run_filters(course: Floats, given: Floats) -> Filtered:
     """Filters a course of two or more cells under each of the `given` processes."""
     cells = course.shape[1]
-    traces, work = np.empty((4, cells, PROCESSES)), np.zeros(_WORK * PROCESSES)
+    squares, work = np.zeros((cells, PROCESSES)), np.zeros(_WORK * PROCESSES)
     # In one array with lanes of a fixed number, the inner loop compiles to vector instructions.
     for row in range(len(given)):
         for k in range(PROCESSES):
             work[(_GIVEN + row) * PROCESSES + k] = given[row, min(k, given.shape[1] - 1)]
     lanes = work.reshape(_WORK, PROCESSES)
-    _start(course, lanes[_GIVEN:], lanes, traces)
+    _start(course, lanes[_GIVEN:], lanes)
     for cell in range(2, cells):
         gap, seen = course[TIME, cell] - course[TIME, cell - 1], course[HEIGHT, cell]
         weight, earlier = course[WEIGHT, cell], course[WEIGHT, cell - 1]
         # The means of wide cells are nearer to each other than their middles are.
         walked = gap - _inner(min(weight, gap)) - _inner(min(earlier, gap))
         _step(work, gap, walked, seen, 1 / weight, (course[COUNTING, cell] - 1) / weight)
-        for trace, row in enumerate((LEVEL, LEVEL_LEVEL, _SURPRISE, _SQUARES)):
-            for k in range(PROCESSES):
-                traces[trace, cell, k] = work[row * PROCESSES + k]
+        for k in range(PROCESSES):
+            squares[cell, k] = work[_SQUARES * PROCESSES + k]
         for k in range(given.shape[1] if cell % 16 == 1 or cell == cells - 1 else 0):
             lanes[_LOG_DETERMINANT, k] += 2 * np.log(lanes[_PRODUCT, k])
             lanes[_PRODUCT, k] = 1
-    return Filtered(lanes[:5], traces[0], traces[1], traces[2], traces[3], lanes[_LOG_DETERMINANT])
+    return Filtered(lanes[:5], lanes[_SURPRISE], squares, lanes[_LOG_DETERMINANT])
 
 
 @inner
@@ -143,34 +153,34 @@ def _step(work: Floats, gap: float, walked: float, seen: float, plain: float, ex
         )
         precision, error = 1 / (ll + own), seen - work[LEVEL * n + k] - reach * slope
         deviation = np.sqrt(ll + own)
-        work[LEVEL * n + k] = seen - own * precision * error
-        work[SLOPE * n + k] = left * slope + ls * precision * error
-        work[LEVEL_LEVEL * n + k] = ll * own * precision
-        work[LEVEL_SLOPE * n + k] = ls * own * precision
-        work[SLOPE_SLOPE * n + k] = ss - ls * ls * precision
+        residual, slope, ll, ls, ss = corrected(error, own, left * slope, ll, ls, ss)
+        work[LEVEL * n + k], work[SLOPE * n + k] = seen - residual, slope
+        work[LEVEL_LEVEL * n + k], work[LEVEL_SLOPE * n + k] = ll, ls
+        work[SLOPE_SLOPE * n + k] = ss
         work[_SURPRISE * n + k] = error * precision * deviation
         work[_SQUARES * n + k] += error * error * precision
         work[_PRODUCT * n + k] *= deviation
 
 
 @inner
-def _start(course: Floats, given: Floats, state: Floats, traces: Floats) -> None:
+def _start(course: Floats, given: Floats, state: Floats) -> None:
     """With no prior, the first two cells give the level and the slope."""
     gap, rise = course[TIME, 1] - course[TIME, 0], course[HEIGHT, 1] - course[HEIGHT, 0]
     for k in range(given.shape[1]):
-        for cell in range(2):
-            counting = course[COUNTING, cell] if given[COUNTS, k] else 1
-            traces[0, cell, k], traces[2, cell, k], traces[3, cell, k] = course[HEIGHT, cell], 0, 0
-            traces[1, cell, k] = given[NOISE, k] * counting / course[WEIGHT, cell]
-        state[_PRODUCT, k] = 1
-        before, own = traces[1, 0, k] + given[WANDER, k] * gap, traces[1, 1, k]
+        before = noise_of(course, 0, given[NOISE, k], given[COUNTS, k]) + given[WANDER, k] * gap
+        own = noise_of(course, 1, given[NOISE, k], given[COUNTS, k])
+        state[_PRODUCT, k], state[LEVEL, k], state[LEVEL_LEVEL, k] = 1, course[HEIGHT, 1], own
         if given[SLOPED, k]:
             state[SLOPE, k], state[LEVEL_SLOPE, k] = rise / gap, own / gap
             state[SLOPE_SLOPE, k] = (before + own) / gap**2 + given[BEND, k] * gap / 3
         else:
-            traces[0, 1, k] -= rise * own / (before + own)
-            traces[1, 1, k] *= before / (before + own)
-        state[LEVEL, k], state[LEVEL_LEVEL, k] = traces[0, 1, k], traces[1, 1, k]
+            state[LEVEL, k] -= rise * own / (before + own)
+            state[LEVEL_LEVEL, k] *= before / (before + own)
+
+
+@inner
+def noise_of(course: Floats, cell: int, noise: float, counts: float) -> float:
+    return float(noise * (course[COUNTING, cell] if counts else 1) / course[WEIGHT, cell])
 
 
 @inner

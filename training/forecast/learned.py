@@ -12,8 +12,8 @@ from growthcast.training.forecast import bank, combiner
 from growthcast.training.forecast.bank import Evidence
 from growthcast.training.forecast.classical import t_quantile
 from growthcast.training.forecast.courses import in_own_unit
-from growthcast.training.forecast.filters import PROCESSES
-from growthcast.training.forecast.past import MOST_KNOTS, smooth
+from growthcast.training.forecast.filters import HAS_SLOPE, PROCESSES
+from growthcast.training.forecast.past import Past, smooth
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import Cells
 
@@ -63,7 +63,8 @@ class Forecasting:
             outlook.widen_to_hold(other, doubted)
 
         unit, logarithmic = cells.unit[own], outlook.logarithmic
-        knots = np.hstack([self._past(cells, own, evidence, outlook), outlook.knots()])
+        past, rates, peak = self._past(cells, own, evidence, outlook)
+        knots = np.hstack([past, outlook.knots()])
         knots[logarithmic, :, 1] += np.log(unit[logarithmic, None])
         knots[~logarithmic, :, 1:] *= unit[~logarithmic, None, None]
         used, signed = ~np.isnan(knots[..., 0]), ~self.scales[cells.series.start + own, 0]
@@ -74,14 +75,23 @@ class Forecasting:
         per_step = (
             padded / np.maximum(padded - facts[:, bank.OFFSET], padded / 3) / facts[:, bank.STEP]
         )
+        current = np.column_stack([outlook.rate, outlook.rate_error]) * per_step[:, None]
+        rates = np.hstack([rates, np.where(signed[:, None], np.nan, current)[:, None]])
+        rates[..., 1] *= (quantile := ndtri((1 + self.level) / 2))
         return {
             "series": cells.series.start + own,
             "logarithmic": logarithmic,
             "knots": knots[used],
             "knot_counts": used.sum(axis=1),
             "offset": facts[:, bank.OFFSET] * unit * logarithmic,
-            "current_rate": outlook.rate * per_step,
-            "current_margin": outlook.rate_error * per_step * ndtri((1 + self.level) / 2),
+            "rates": rates[used[:, : rates.shape[1]]],
+            "peak_time": np.where(current[:, 0] > peak[:, 1], 0, peak[:, 0]),
+            "peak_rate": np.maximum(current[:, 0], peak[:, 1]),
+            "steepest": peak[:, 2] * unit,
+            "step": facts[:, bank.STEP],
+            "tails": outlook.tails,
+            "current_rate": current[:, 0],
+            "current_margin": current[:, 1] * quantile,
             "current_slope": outlook.rate * padded * unit / facts[:, bank.STEP],
             "widest": evidence.spread[np.arange(len(own)), likeliest, -1],
             "size": padded * unit,
@@ -111,27 +121,31 @@ class Forecasting:
             facts[:, bank.OFFSET],
             combined.rate.numpy(),
             combined.rate_error.numpy(),
+            combined.tails.numpy()[:, :2],
         )
 
-    def _past(self, cells: Cells, own: Ints, evidence: Evidence, ahead: "_Ahead") -> Floats:
+    def _past(
+        self, cells: Cells, own: Ints, evidence: Evidence, ahead: "_Ahead"
+    ) -> tuple[Floats, Floats, Floats]:
+        """The knots, the rates at them, and `Past.peak`."""
         series, spans, logarithmic = cells.series.start + own, _spans(cells, own), ahead.logarithmic
         spans[:, 1] -= evidence.facts[:, bank.DOUBTED].astype(np.intp)
         errors = evidence.filters[:, bank.ERROR].reshape(len(own), 2, -1)[..., :PROCESSES]
-        process = errors[np.arange(len(own)), 1 - logarithmic].argmin(axis=1)
-        found, deviation = smooth(cells.table, spans, ~self.scales[series, 0], logarithmic, process)
-        knots = np.empty((len(own), MOST_KNOTS, 4))
-        knots[..., 0] = (
-            found[..., 0] + (cells.table[spans[:, 1] - 1, c.TIME] - self.ahead[series])[:, None]
-        )
-        offset = ahead.offset[:, None]
-        without_offset = np.log(np.maximum(np.exp(found[..., 1]) - offset, _NEARLY_ZERO * offset))
-        knots[..., 1] = np.where(logarithmic[:, None] & (offset > 0), without_offset, found[..., 1])
-        knots[..., 2:] = (deviation * t_quantile(np.diff(spans)[:, 0] + 0.0, self.level))[
-            :, None, None
-        ]
+        process, past = np.where(HAS_SLOPE, errors, np.inf).argmin(axis=2), Past.blank(len(own))
+        smooth(cells.table, spans, ~self.scales[series, 0], logarithmic, process, past)
+        knots, rates = past.knots, past.knots[..., 2:].copy()
+        lag = cells.table[spans[:, 1] - 1, c.TIME] - self.ahead[series]
+        knots[..., 0] += lag[:, None]
+        past.peak[:, 0] += lag
+        if len(padded := np.flatnonzero(logarithmic & (ahead.offset > 0))):
+            offset = ahead.offset[padded, None]
+            values = np.maximum(np.exp(knots[padded, :, 1]) - offset, _NEARLY_ZERO * offset)
+            knots[padded, :, 1] = np.log(values)
+        margin = past.deviation * t_quantile(np.diff(spans)[:, 0] + 0.0, self.level)
+        knots[..., 2:] = margin[:, None, None]
         # The forecast's own first knot takes the place of one at the last row.
         knots[knots[..., 0] > -1e-6 * evidence.facts[:, bank.STEP, None]] = np.nan
-        return knots
+        return knots, rates, past.peak
 
 
 @dataclass
@@ -143,6 +157,7 @@ class _Ahead:
     offset: Floats
     rate: Floats
     rate_error: Floats
+    tails: Floats
 
     def widen_to_hold(self, other: "_Ahead", rows: Ints) -> None:
         self.values[rows, 1] = np.minimum(self.values[rows, 1], other.values[:, 1])

@@ -1,42 +1,64 @@
-"""The smoothed series inside the data's range, as a few knots."""
+"""The smoothed series and its rate inside the data's range, as a few knots."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.training.forecast import filters as f
-from growthcast.training.forecast.changes import find_jumps
-from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, backwards, read_cells
+from growthcast.training.forecast.changes import Jumps, find_jumps
+from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, read_cells
 from growthcast.training.summary.kernels import inner, kernel
 
 MOST_KNOTS = 24
 _FINEST = 1024
 """Older cells than these may be means of many rows, which stray less than one does."""
+_VAGUE = 1e7
+"""How much less is known of the slope at the start than two cells would tell."""
+_LEVEL, _SLOPE, _ERROR = range(3)
+
+
+class Past(NamedTuple):
+    """The first axis is the series. Times run from the last cell."""
+
+    knots: Floats
+    """[knots, 4]: the time, the height, the rate and its error; and then NaN."""
+    deviation: Floats
+    """Of the rows about the heights."""
+    peak: Floats
+    """[3]: the time and the rate of the fastest sure growth, and the steepest sure slope."""
+
+    @classmethod
+    def blank(cls, count: int) -> "Past":
+        knots = np.full((count, MOST_KNOTS, 4), np.nan)
+        return cls(knots, np.empty(count), np.full((count, 3), np.nan))
 
 
 @kernel
 def smooth(
-    table: Floats, spans: Ints, signed: Bools, logarithmic: Bools, process: Ints
-) -> tuple[Floats, Floats]:
-    """[series, knots, 2]: times from the last cell and heights, then NaN. Also the standard
-    deviation of each series' rows about them."""
-    knots, deviations = np.full((len(spans), MOST_KNOTS, 2), np.nan), np.empty(len(spans))
+    table: Floats, spans: Ints, signed: Bools, logarithmic: Bools, process: Ints, out: Past
+) -> None:
+    """`process` is the likeliest one that has a slope, for each series and scale."""
     for series in range(len(spans)):
         readings = read_cells(table[spans[series, 0] : spans[series, 1]], signed[series])
         scale = LOG if logarithmic[series] else LINEAR
-        jumps, time = find_jumps(readings.courses[scale]), readings.courses[scale, TIME]
-        given = f.processes(-time[0])[:, process[series] : process[series] + 1].copy()
-        level, height, since = _level(jumps.steady, given), jumps.steady[HEIGHT], 0.0
-        for cell in range(len(time) - 1, 0, -1):
-            since += jumps.steps[cell]
-            level[cell - 1] -= since
-            height[cell - 1] -= since
+        jumps, time = _lone_jumps(readings.courses[scale]), readings.courses[scale, TIME]
+        given = f.processes(-time[0])
+        path, height = _smoothed(jumps, given[:, process[series, scale]]), jumps.steady[HEIGHT]
+        growth, on_log = path.copy(), scale == LOG
+        # Where a slope bends, dividing it by a low level would pass noise for growth.
+        if not (on_log or signed[series]) and given[f.BEND, process[series, LINEAR]]:
+            on_log = True
+            growth = _smoothed(_lone_jumps(readings.courses[LOG]), given[:, process[series, LOG]])
+        steepest = _as_rates(growth, on_log, readings.offset)
+        out.peak[series, 2] = steepest / readings.step
+        if not signed[series]:
+            cell = _fastest(growth)
+            out.peak[series, 0] = time[cell] * readings.step
+            out.peak[series, 1] = growth[_SLOPE, cell] / readings.step
 
-        kept = np.empty(len(time), np.intp)
-        tolerance = max(jumps.roughness / 2, (level.max() - level.min()) / 1000, 1e-12)
-        count = _simplify(time, level, tolerance, kept)
-        while count > MOST_KNOTS:
-            tolerance *= 1.5
-            count = _simplify(time, level, tolerance, kept)
+        level, rate = path[_LEVEL], growth[_SLOPE] * (not signed[series])
+        kept = _few_cells(time, level, rate, jumps.roughness / 2, growth[_ERROR].min() / 2)
         squares, knot = 0.0, 1
         for cell in range(len(time)):
             knot += cell > kept[knot]
@@ -45,35 +67,143 @@ def smooth(
             error = height[cell] - level[start] - along * (level[stop] - level[start])
             squares += error * error * (cell >= len(time) - _FINEST)
         scatter = readings.scatter[scale] * (1 - 1 / readings.rows_per_time)
-        deviations[series] = np.sqrt(squares / max(min(len(time), _FINEST) - count, 1) + scatter)
-        for knot in range(count):
-            knots[series, knot, 0] = time[kept[knot]] * readings.step
-            knots[series, knot, 1] = level[kept[knot]]
-    return knots, deviations
+        freedom = max(min(len(time), _FINEST) - len(kept), 1)
+        out.deviation[series] = np.sqrt(squares / freedom + scatter)
+        for knot, cell in enumerate(kept):
+            out.knots[series, knot, 0] = time[cell] * readings.step
+            out.knots[series, knot, 1] = level[cell]
+            if not signed[series]:
+                out.knots[series, knot, 2] = rate[cell] / readings.step
+                out.knots[series, knot, 3] = growth[_ERROR, cell] / readings.step
 
 
 @inner
-def _level(course: Floats, given: Floats) -> Floats:
-    """Blends a filter run forwards with one run backwards, each by its precision."""
-    ahead, behind = f.run_filters(course, given), f.run_filters(backwards(course), given)
-    level = np.empty(course.shape[1])
-    for cell in range(len(level)):
-        early, late = ahead.level_variances[cell, 0], behind.level_variances[-1 - cell, 0]
-        gap = behind.levels[-1 - cell, 0] - ahead.levels[cell, 0]
-        level[cell] = ahead.levels[cell, 0] + gap * early**2 / (early**2 + late**2)
-    return level
+def _lone_jumps(course: Floats) -> Jumps:
+    """Steps that run on from each other, or from the first row, are growth that was fast."""
+    jumps, since = find_jumps(course), 0.0
+    steps = jumps.steps.copy()
+    for cell in range(len(steps) - 1, 0, -1):
+        after = steps[cell + 1] if cell + 1 < len(steps) else 0.0
+        if cell == 1 or steps[cell] * after > 0 or steps[cell] * steps[cell - 1] > 0:
+            since, jumps.steps[cell] = since + steps[cell], 0
+        jumps.steady[HEIGHT, cell - 1] -= since
+    return jumps
 
 
 @inner
-def _simplify(time: Floats, level: Floats, tolerance: float, kept: Ints) -> int:
-    """Keeps few cells, so that straight lines between them pass this near to all the others."""
-    kept[0], count, low, high = 0, 1, -np.inf, np.inf
-    for cell in range(1, len(time)):
-        anchor = kept[count - 1]
-        if not low <= (level[cell] - level[anchor]) / (time[cell] - time[anchor]) <= high:
-            kept[count], anchor, low, high = cell - 1, cell - 1, -np.inf, np.inf
-            count += 1
-        rise, run = level[cell] - level[anchor], time[cell] - time[anchor]
-        low, high = max(low, (rise - tolerance) / run), min(high, (rise + tolerance) / run)
-    kept[count] = len(time) - 1
-    return count + 1
+def _smoothed(jumps: Jumps, process: Floats) -> Floats:
+    """[3, cells]: joins what the cells up to each one say of it with what those after it say.
+
+    Steps are put back, in the level and in the `steady` course.
+    """
+    course, cells = jumps.steady, jumps.steady.shape[1]
+    (ahead, variance), (behind, _) = _track(course, process, 1), _track(course, process, -1)
+    path, since = np.empty((3, cells)), 0.0
+    for cell in range(cells - 1, -1, -1):
+        level, slope, ll, ls, ss = ahead[cell]
+        if cell < cells - 1:
+            later, later_slope, b_ll, b_ls, b_ss = behind[cell]
+            s_ll, s_ls, s_ss = ll + b_ll, ls - b_ls, ss + b_ss
+            rise, turn, size = later - level, -later_slope - slope, s_ll * s_ss - s_ls * s_ls
+            on_level, on_slope = (
+                (s_ss * rise - s_ls * turn) / size,
+                (s_ll * turn - s_ls * rise) / size,
+            )
+            level, slope = (
+                level + ll * on_level + ls * on_slope,
+                slope + ls * on_level + ss * on_slope,
+            )
+            ss = ((ss * s_ll - ls * s_ls) * b_ss - (ls * s_ss - ss * s_ls) * b_ls) / size
+        path[_LEVEL, cell], path[_SLOPE, cell] = level - since, slope
+        path[_ERROR, cell] = np.sqrt(variance * max(ss, 0))
+        course[HEIGHT, cell] -= since
+        since += jumps.steps[cell]
+    return path
+
+
+@inner
+def _track(course: Floats, process: Floats, way: int) -> tuple[Floats, float]:
+    """[cells, 5]: the state after each cell going forwards, or before it going backwards. Also
+    the variance that its covariances are relative to. The past needs no slope to fade."""
+    cells, noise, counts = course.shape[1], process[f.NOISE], process[f.COUNTS]
+    states, cell, squares = np.empty((cells, 5)), 0 if way > 0 else cells - 1, 0.0
+    gap = abs(course[TIME, cell + way] - course[TIME, cell])
+    level, slope = course[HEIGHT, cell], (course[HEIGHT, cell + way] - course[HEIGHT, cell]) / gap
+    ll, ls = f.noise_of(course, cell, noise, counts), 0.0
+    ss = _VAGUE * (ll / gap**2 + process[f.WANDER] / gap + process[f.BEND] * gap)
+    _keep(states[cell], level, slope, ll, ls, ss)
+    for _ in range(cells - 1):
+        cell += way
+        gap = abs(course[TIME, cell] - course[TIME, cell - way])
+        _, _, ll, ls, ss = f.moved(gap, process[f.WANDER] * gap, process[f.BEND], 0.0, ll, ls, ss)
+        error, own = (
+            course[HEIGHT, cell] - level - gap * slope,
+            f.noise_of(course, cell, noise, counts),
+        )
+        if way < 0:
+            _keep(states[cell], level + gap * slope, slope, ll, ls, ss)
+        residual, slope, ll, ls, ss = f.corrected(error, own, slope, ll, ls, ss)
+        level, squares = course[HEIGHT, cell] - residual, squares + error * residual / own
+        if way > 0:
+            _keep(states[cell], level, slope, ll, ls, ss)
+    return states, squares / max(cells - 2, 1)
+
+
+@inner
+def _keep(state: Floats, level: float, slope: float, ll: float, ls: float, ss: float) -> None:
+    state[0], state[1], state[2], state[3], state[4] = level, slope, ll, ls, ss
+
+
+@inner
+def _as_rates(path: Floats, on_log: bool, offset: float) -> float:
+    """Makes the slopes and their errors shares of the value. Gives the steepest sure slope."""
+    steepest = -np.inf
+    for cell in range(path.shape[1]):
+        size = np.exp(path[_LEVEL, cell]) if on_log else 1.0
+        steepest = max(steepest, (path[_SLOPE, cell] - path[_ERROR, cell]) * size)
+        value = max(path[_LEVEL, cell], abs(path[_SLOPE, cell]), 1e-300)
+        if on_log:
+            value = max(size - offset, size / 3, 1e-300)
+        path[_SLOPE, cell] *= size / value
+        path[_ERROR, cell] *= size / value
+    return steepest
+
+
+@inner
+def _fastest(growth: Floats) -> int:
+    """The last cell whose rate, less its error, is all but the highest."""
+    best, fastest = -np.inf, 0
+    for cell in range(growth.shape[1]):
+        sure = growth[_SLOPE, cell] - growth[_ERROR, cell]
+        if sure >= best - 1e-3 * abs(best) - 1e-12:
+            best, fastest = max(best, sure), cell
+    return fastest
+
+
+@inner
+def _few_cells(time: Floats, level: Floats, rate: Floats, noise: float, doubt: float) -> Ints:
+    """So few that straight lines between them pass near to every level and every rate."""
+    near = max(noise, (level.max() - level.min()) / 1000, 1e-12)
+    near_rate = max(doubt, max(rate.max(), -rate.min()) / 20, 1e-12)
+    kept, count = np.zeros(len(time), np.intp), MOST_KNOTS + 1
+    while count > MOST_KNOTS:
+        count, anchor, low, high, slowest, fastest = 1, 0, -np.inf, np.inf, -np.inf, np.inf
+        for cell in range(1, len(time)):
+            run = time[cell] - time[anchor]
+            rise, turn = level[cell] - level[anchor], rate[cell] - rate[anchor]
+            if (
+                rise < low * run
+                or rise > high * run
+                or turn < slowest * run
+                or turn > fastest * run
+            ):
+                kept[count], anchor, count = cell - 1, cell - 1, count + 1
+                low, high, slowest, fastest = -np.inf, np.inf, -np.inf, np.inf
+                run = time[cell] - time[anchor]
+                rise, turn = level[cell] - level[anchor], rate[cell] - rate[anchor]
+            low, high = max(low, (rise - near) / run), min(high, (rise + near) / run)
+            slowest = max(slowest, (turn - near_rate) / run)
+            fastest = min(fastest, (turn + near_rate) / run)
+        kept[min(count, len(time) - 1)], count = len(time) - 1, count + 1
+        near, near_rate = near * 1.5, near_rate * 1.5
+    return kept[:count]

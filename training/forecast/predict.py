@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from growthcast.model.arrays import Bools, Columns, Floats
+from growthcast.model.description import is_percentage
 from growthcast.model.predictive import FUTURE_KNOTS, Predictive
 from growthcast.training.forecast import features
 from growthcast.training.forecast.classical import classical, likelier_curve, t_quantile
@@ -11,6 +12,7 @@ from growthcast.training.forecast.learned import Forecasting
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.seasons import Seasonless
 from growthcast.training.summary.cells import CellReader
+from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
 
 
@@ -35,11 +37,23 @@ def predict(data: Seasonless, lines: Lines) -> tuple[Prospects, Predictive]:
     extras = dict(prospects.extras)
     if "line_error" in extras:
         extras["input_mean"] = lines.pick(lines.input_mean, prospects.logarithmic)
+    if (cap := _cap(data.readings)) is not None:
+        extras["cap"] = cap
     bounds = np.append(0, np.cumsum(prospects.knot_counts))
-    latest = (described.latest, data.latest_readings, data.season_range)
+    latest = (described.latest, data.latest_readings, data.season_range, prospects.rates)
     return prospects, Predictive(
         prospects.knots, bounds, last, span, prospects.quantile, *latest, **extras
     )
+
+
+def _cap(summary: Summary) -> Floats | None:
+    """A given ceiling, or else 100 for a percentage that has never been above it."""
+    options, table, highest = summary.options, summary.rows.table, summary.sketch.highest_value
+    if options.ceiling is not None:
+        return np.full(len(highest), options.ceiling, float)
+    if options.trend in ("auto", "logistic") and is_percentage(table.value, table.unit):
+        return np.where(highest > 100, np.inf, 100)
+    return None
 
 
 def cells_without_features(data: Seasonless, lines: Lines) -> tuple[CellReader, Bools]:
@@ -86,6 +100,7 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
     quantile = np.full(count, ndtri((1 + options.level) / 2))
     floored = (data.readings.sketch.lowest_value >= 0) & (options.trend != "linear")
     extras = {"floor": np.where(floored, 0, -np.inf), "widest": found["widest"]}
+    extras |= {name: np.where(found[name] > 0, found[name], 1) for name in ("step", "tails")}
     if found["offset"].any():
         extras["offset"] = found["offset"]
     if summary.sketch.width > 1:
@@ -96,6 +111,7 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
         logarithmic,
         knots,
         counts,
+        found["rates"],
         quantile,
         errors,
         rate_margin=t_quantile(freedom, options.level) * errors[:, 0],
@@ -106,6 +122,9 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
         rate_since_change=np.where(
             np.isnan(found["change_time"]) | on_linear_only, np.nan, found["rate_since_change"]
         ),
+        peak_rate=found["peak_rate"],
+        peak_time=last + found["peak_time"],
+        steepest=found["steepest"],
         extras=extras,
     )
 
@@ -113,19 +132,17 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
 def _for_every_series(parts: list[Columns], count: int) -> Columns:
     """Joins the parts. A series that none has gets zeros, and knots that say nothing."""
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    series, knots, knot_counts = (
-        joined.pop("series"),
-        joined.pop("knots"),
-        joined.pop("knot_counts"),
-    )
-    whole = {name: np.zeros(count, column.dtype) for name, column in joined.items()}
+    series, knots, rates, own_counts = map(joined.pop, ("series", "knots", "rates", "knot_counts"))
+    whole = {name: np.zeros((count, *c.shape[1:]), c.dtype) for name, c in joined.items()}
     for name, column in joined.items():
         whole[name][series] = column
     counts = np.full(count, FUTURE_KNOTS)
-    counts[series] = knot_counts
+    counts[series] = own_counts
     if len(series) < count:
         absent = np.setdiff1d(np.arange(count), series)
         places = (np.cumsum(counts) - counts)[absent] - FUTURE_KNOTS * np.arange(len(absent))
         blank = np.tile(np.arange(FUTURE_KNOTS)[:, None] * [1.0, 0, 0, 0], (len(absent), 1))
         knots = np.insert(knots, np.repeat(places, FUTURE_KNOTS), blank, axis=0)
-    return whole | {"knots": knots, "knot_counts": counts}
+        before = absent - np.arange(len(absent))
+        rates = np.insert(rates, places - (FUTURE_KNOTS - 1) * before, np.nan, axis=0)
+    return whole | {"knots": knots, "rates": rates, "knot_counts": counts}

@@ -14,6 +14,8 @@ class Prospects:
     knots: Floats
     """As in `Predictive`."""
     knot_counts: Ints
+    rates: Floats
+    """As in `Predictive`."""
     quantile: Floats
     standard_errors: Floats
     """[series, inputs], of the reported line's coefficients."""
@@ -23,5 +25,9 @@ class Prospects:
     current_slope: Floats
     change_time: Floats
     rate_since_change: Floats
+    peak_rate: Floats
+    peak_time: Floats
+    steepest: Floats
+    """The largest slope of the value itself that it surely had."""
     extras: dict[str, Floats]
     """The optional fields of `Predictive` that apply."""

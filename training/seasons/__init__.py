@@ -37,7 +37,7 @@ class Seasonless:
     def season_range(self) -> Floats:
         """As in `Predictive`."""
         if (patterns := self.patterns) is None:
-            return np.broadcast_to([1.0, 0, 1, 0], (len(self.summary.names), 4))
+            return np.broadcast_to([1.0, 0, 0] * 2, (len(self.summary.names), 6))
         return _ranges(patterns.layout, patterns.proportional, patterns.pattern)[patterns.place]
 
     @property
@@ -99,15 +99,17 @@ def take_out_seasons(summary: Summary, cells: CellReader) -> Seasonless:
     first = 1 + np.cumsum(counts) - counts
     layout[place[series], season] = np.column_stack([origin, width, counts, first])
     patterns = Patterns(place, layout, np.append(0, proportional[seasonal]), np.append(0, weights))
-    return Seasonless(summary, summary.edited(partial(_without, patterns)), patterns, seen)
+    floors = np.where(summary.sketch.lowest_value >= 0, 0, -np.inf)
+    return Seasonless(summary, summary.edited(partial(_without, patterns, floors)), patterns, seen)
 
 
-def _without(patterns: Patterns, block: Block) -> Block:
+def _without(patterns: Patterns, floors: Floats, block: Block) -> Block:
     places, bounds = patterns.place[block.segments.labels], block.segments.bounds
     if not places.any():
         return block
     time, value = frozen(block.inputs[0]), block.value.copy()
-    _remove(time, value, places, bounds, patterns.layout, patterns.proportional, patterns.pattern)
+    season = patterns.layout, patterns.proportional, patterns.pattern
+    _remove(time, value, places, bounds, floors[block.segments.labels], *season)
     return replace(block, value=value).where(~np.isnan(value))
 
 
@@ -151,21 +153,24 @@ def _remove(
     value: Floats,
     places: Ints,
     bounds: Ints,
+    floors: Floats,
     layout: Floats,
     proportional: Floats,
     pattern: Floats,
 ) -> None:
+    """Leaves NaN where a row says nothing of the level: it is shut, or its floor holds it up."""
     for segment, place in enumerate(places):
         own = layout[place]
         for row in range(bounds[segment], bounds[segment + 1] if place else 0):
             factor, addend = _effect(time[row], own, proportional[place], pattern)
-            value[row] = (value[row] - addend) / factor if factor > _CLOSED else np.nan
+            held_up = addend != 0 and min(value[row], value[row] - addend) <= floors[segment]
+            value[row] = np.nan if held_up or factor <= _CLOSED else (value[row] - addend) / factor
 
 
 @kernel
 def _ranges(layout: Floats, proportional: Floats, pattern: Floats) -> Floats:
     """Over the longest period, at the bins of the finest season."""
-    ranges = np.empty((len(layout), 4))
+    ranges = np.empty((len(layout), 6))
     for place in range(len(layout)):
         own, least, most, period = layout[place], np.inf, -np.inf, 0.0
         for season in own:
@@ -175,7 +180,9 @@ def _ranges(layout: Floats, proportional: Floats, pattern: Floats) -> Floats:
             time = own[0, ORIGIN] + step * width
             factor, addend = _effect(time, own, proportional[place], pattern)
             if factor - 1 + addend < least:
-                least, ranges[place, 0], ranges[place, 1] = factor - 1 + addend, factor, addend
+                least = factor - 1 + addend
+                ranges[place, 0], ranges[place, 1], ranges[place, 2] = factor, addend, time
             if factor - 1 + addend > most:
-                most, ranges[place, 2], ranges[place, 3] = factor - 1 + addend, factor, addend
+                most = factor - 1 + addend
+                ranges[place, 3], ranges[place, 4], ranges[place, 5] = factor, addend, time
     return ranges

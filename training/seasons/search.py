@@ -75,16 +75,18 @@ def _seasons_of(
     if not bins[0]:
         return np.zeros(0), False
 
-    rest, nowhere = value.copy(), np.zeros(len(time), np.bool_)
+    rest, nowhere, since = value.copy(), np.zeros(len(time), np.bool_), 0
     weights = _take_out(time, rest, nowhere, periods[0], bins[0], np.nan)
     proportional = False
     if not signed:
         if offset:
             height, offset = _when_open(time, value, zero, periods[0], bins[0])
         shares = _take_out(time, height, zero, periods[0], bins[0], offset)
-        proportional = not _stays_positive(least, value, rest) or _is_proportional(
-            time, value, rest, shares, periods[0]
-        )
+        # A series that began at zero must show clearly that its season is added all the same.
+        since = _positive_since(least, value, rest)
+        proportional = since > len(value) // 2 or _roughness_ratio(
+            time[since:], value[since:], rest[since:], shares, periods[0]
+        ) > (0.2 if since else 0.95)
         if proportional:
             weights, rest = shares, height
     if not proportional:
@@ -92,7 +94,7 @@ def _seasons_of(
     period, count = _clearest(time, rest, zero, given, dated, periods[0])
     if count:
         more = _take_out(time, rest, zero, period, count, offset)
-        if signed or proportional or _stays_positive(least, value, rest):
+        if signed or proportional or _positive_since(least, value, rest) <= 2 * since:
             periods[1], bins[1], weights = period, count, np.concatenate((weights, more))
     return weights, proportional
 
@@ -156,12 +158,12 @@ def _clearest(
 
 
 @inner
-def _stays_positive(least: Floats, value: Floats, rest: Floats) -> bool:
-    """Whether every row is above zero, both with an added season and without it."""
-    short = 0
+def _positive_since(least: Floats, value: Floats, rest: Floats) -> int:
+    """The cell from which every row is above zero, both with an added season and without it."""
+    since = 0
     for cell in range(len(value)):
-        short += least[cell] <= max(value[cell] - rest[cell], 0)
-    return short == 0
+        since = cell + 1 if least[cell] <= max(value[cell] - rest[cell], 0) else since
+    return since
 
 
 @inner
@@ -198,10 +200,10 @@ def _take_out(
 
 
 @inner
-def _is_proportional(
+def _roughness_ratio(
     time: Floats, value: Floats, rest: Floats, shares: Floats, period: float
-) -> bool:
-    """Whether dividing by the season leaves a smoother series than `rest`, which subtracts it.
+) -> float:
+    """Of `rest`, which subtracts the season, to what dividing by the season leaves.
 
     Roughness is taken from cell to cell and across a third of a period, for sharp and smooth ones.
     """
@@ -218,4 +220,4 @@ def _is_proportional(
             by_sum += abs(rest[before] - 2 * rest[cell] + rest[after]) / level
             by_share += abs(bend) * usual / level
         ratio *= by_sum / by_share
-    return ratio > 0.95
+    return ratio

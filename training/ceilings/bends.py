@@ -1,0 +1,180 @@
+"""Logistic curves fitted to some series' cells, with their errors."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from growthcast.model.arrays import Bools, Columns, Floats, Ints
+from growthcast.model.curves import CURVES
+from growthcast.model.layers import GrowthModel
+from growthcast.training.ceilings.damping import train_curves, value_slopes
+from growthcast.training.options import Options
+from growthcast.training.summary import cells as c
+from growthcast.training.summary.cells import Cells
+
+MOST_MEMORY = 0.5
+"""Errors that are more alike than this from cell to cell show that the curve is the wrong one."""
+_MOST_INFLATING = 0.9
+"""The largest correlation of neighbouring errors that the intervals allow for."""
+
+
+@dataclass(frozen=True)
+class Bends:
+    """The curves see time as `(time - middle) / spread`, and values as shares of `size`."""
+
+    series: Ints
+    middle: Floats
+    spread: Floats
+    size: Floats
+    weights: Floats
+    """[series, 3]: the line's slope and bias, and the inverse of the ceiling."""
+    covariance: Floats
+    quantile: Floats
+    noise: Floats
+    """[series, 2]: the variance of a row where the curve is low, and where it is high."""
+    r_squared: Floats
+    odds: Floats
+    """The log likelihood gained over a straight line."""
+    memory: Floats
+    """The correlation of neighbouring errors."""
+    climb: Floats
+    """[series, 3]: the share of the ceiling at the first and last cell, and the cells between a
+    tenth and nine tenths of it."""
+    losses: Floats
+
+    @property
+    def margins(self) -> Floats:
+        """Of the three weights, in the data's units."""
+        units = np.column_stack([self.spread, np.ones_like(self.size), self.size])
+        errors = np.sqrt(np.abs(np.diagonal(self.covariance, axis1=1, axis2=2)))
+        margins: Floats = self.quantile[:, None] * errors / units
+        return margins
+
+    def where(self, kept: Bools | Ints) -> Self:
+        rows = {f.name: getattr(self, f.name)[kept] for f in fields(self)[:-1]}
+        return type(self)(**rows, losses=self.losses)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        rows = {f.name: np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(cls)[:-1]}
+        return cls(**rows, losses=parts[0].losses).where(np.argsort(rows["series"]))
+
+    def added_to(self, lines: GrowthModel) -> GrowthModel:
+        """The model with one more curve, which these series follow."""
+        names, count = [*(curve.name for curve in lines.curves), "logistic"], lines.series_count
+        model = GrowthModel.from_config(lines.get_config() | {"curves": names})
+        slope, bias, inverse = self.weights.T
+
+        def every(own: Floats | float, others: Floats | float) -> Floats:
+            numbers = np.zeros(count) + others
+            numbers[self.series] = own
+            return numbers
+
+        for layer, mean, variance in (
+            ("normalization", every(self.middle, 0), every(self.spread**2, 1)),
+            ("denormalization", every(np.log(self.size), 0), np.ones(count)),
+        ):
+            old, new = getattr(lines, layer), getattr(model, layer)
+            new.adapt_mean.assign(np.append(old.adapt_mean, mean)[:, None])
+            new.adapt_variance.assign(np.append(old.adapt_variance, variance)[:, None])
+        model.dense.kernel.assign(np.append(lines.dense.kernel, every(slope, 0))[None])
+        model.dense.bias.assign(np.append(lines.dense.bias, every(bias, 0)))
+        model.link.inverse_ceiling.assign(every(inverse / self.size, 0))
+        model.link.chosen.assign(every(len(names) - 1, np.array(lines.link.curve_of(range(count)))))
+        if lines.seasons is not None and model.seasons is not None:
+            model.seasons.set_weights(lines.seasons.get_weights())
+        return model  # type: ignore[no-any-return]
+
+
+def curve_at(time: Floats, weights: Floats) -> Floats:
+    slope, bias, inverse = weights.T[..., None]
+    value: Floats = CURVES["logistic"].link(slope * time + bias, inverse).numpy()
+    return value
+
+
+@np.errstate(all="ignore")
+def fit_bends(
+    cells: Cells, own: Ints, length: int, last: Floats, options: Options, device: str, xla: bool
+) -> Bends:
+    """For the series at the positions `own`, which have at most `length` cells."""
+    starts, stops = cells.bounds[own, None], cells.bounds[own + 1, None]
+    places = np.minimum(starts + np.arange(length), stops - 1)
+    present = starts + np.arange(length) < stops
+    weights_column = c.WEIGHT if cells.table.shape[1] > c.WEIGHT else c.COUNT
+    time, value, count, weight, scatter = (
+        cells.table[:, column][places]
+        for column in (c.TIME, c.MEAN, c.COUNT, weights_column, c.SCATTER)
+    )
+    count, weight = count * present, weight * present / np.sum(weight * present, 1, keepdims=True)
+    middle, size = np.sum(weight * time, axis=1), value.max(axis=1)
+    spread = np.sqrt(np.sum(weight * np.square(time - middle[:, None]), axis=1))
+    data = {"time": (time - middle[:, None]) / spread[:, None], "value": value / size[:, None]}
+    data |= {"weight": weight, "fixed": np.full(len(own), options.ceiling is not None)}
+    within = np.nansum(scatter * weight / count, axis=1) / size**2
+
+    series, size = cells.series.start + own, size * cells.unit[own]
+    inverse = size / options.ceiling if options.ceiling else np.full(len(own), 1 / 1.05)
+    trained = train_curves(data, _start(data, inverse), device, xla=xla)
+    found = _errors(data, trained["weights"], count.sum(axis=1), within, options)
+    return Bends(series, last[series] + middle, spread, size, **trained, **found)
+
+
+def _start(data: Columns, inverse: Floats) -> Floats:
+    """Given a ceiling, the logit is a straight line. Its errors are largest at both ends."""
+    time, value = data["time"], np.clip(data["value"], 1e-4, 0.99 / inverse[:, None])
+    room = 1 - inverse[:, None] * value
+    line, weight = np.log(value / room), data["weight"] * value * room
+    weight /= weight.sum(axis=1, keepdims=True)
+    centred = time - (middle := np.sum(weight * time, axis=1))[:, None]
+    slope = np.sum(weight * centred * line, axis=1) / np.sum(weight * centred**2, axis=1)
+    return np.column_stack([slope, np.sum(weight * line, axis=1) - slope * middle, inverse])
+
+
+def _errors(
+    data: Columns, weights: Floats, rows: Floats, within: Floats, options: Options
+) -> Columns:
+    """`within` is the variance of the rows inside the cells."""
+    time, value, weight = data["time"], data["value"], data["weight"]
+    curve, root, cells = curve_at(time, weights), np.sqrt(weight), np.count_nonzero(weight, axis=1)
+    free = 2 if options.ceiling else 3
+    design = np.stack(value_slopes(time, curve, weights[:, 2:])[:free], axis=1) * root[:, None]
+    information = design @ design.mT
+    ridge = 1e-13 * np.trace(information, axis1=1, axis2=2)[:, None, None] + 1e-200
+    inverse = np.linalg.inv(np.nan_to_num(information + ridge * np.eye(free)))
+    error = (value - curve) * root
+    squares = np.sum(error**2, axis=1) + 1e-30
+    memory = np.sum(error[:, 1:] * error[:, :-1], axis=1) / squares
+    variance = (squares + within) * rows / (rows - free)
+    share = curve * weights[:, 2:]
+
+    covariance, freedom = inverse * (variance / rows)[:, None, None], rows - free
+    noise = np.column_stack([variance, variance])
+    if options.noise == "auto":
+        # Noise may grow with the value, so each cell stands for its own: MacKinnon and White's
+        # second estimate. The few cells that set the ceiling then give it few degrees of freedom.
+        pull = inverse @ design
+        own = error**2 / np.maximum(1 - np.sum(pull * design, axis=1), 0.05)
+        lasting = np.clip(memory, 0, _MOST_INFLATING)
+        covariance = (
+            (pull * own[:, None]) @ pull.mT * ((1 + lasting) / (1 - lasting))[:, None, None]
+        )
+        freedom = np.sum(pull[:, -1] ** 2, axis=1) ** 2 / np.sum(pull[:, -1] ** 4, axis=1)
+        freedom = np.clip(np.nan_to_num(freedom), 1, np.maximum(cells - free, 1))
+        high = np.clip(curve, 1e-3, 0.999)
+        sides = [np.sum(own * s, axis=1) / np.sum(weight * s, axis=1) for s in (1 - high, high)]
+        noise = np.column_stack(sides) + within[:, None]
+
+    total = np.sum(weight * (value - np.sum(weight * value, 1, keepdims=True)) ** 2, axis=1)
+    straight = total - np.sum(weight * time * value, axis=1) ** 2
+    climbing = np.sum((share > 0.1) & (share < 0.9) & (weight > 0), axis=1)
+    return {
+        "covariance": np.pad(covariance, [(0, 0), (0, 3 - free), (0, 3 - free)]),
+        "quantile": stdtrit(np.round(freedom, 6), (1 + options.level) / 2),
+        "noise": noise,
+        "r_squared": 1 - (squares + within) / (total + within),
+        "odds": (cells - 3) / 2 * np.log(straight / squares),
+        "memory": np.where(squares > 1e-8, memory, 0),
+        "climb": np.column_stack([share[:, 0], share[:, -1], climbing]),
+    }

@@ -1,0 +1,68 @@
+"""Which series get an S-curve: all that can under --trend logistic, and else the clear ones."""
+
+import numpy as np
+
+from growthcast.model.arrays import Bools
+from growthcast.training.ceilings.bends import MOST_MEMORY, Bends, fit_bends
+from growthcast.training.forecast.prospects import Prospects
+from growthcast.training.summary.cells import Cells
+from growthcast.training.summary.summarise import Summary
+from growthcast.training.trend.lines import Lines
+
+_FEWEST_TIMES, _FEWEST_TO_CHOOSE = 4, 8
+_XLA_MIN_ROWS = 200_000
+_LOW, _HIGH = 0.3, 0.75
+"""A clear S runs from under this share of its ceiling to over that one."""
+_SLOWED, _CLEAR_ODDS, _WIDEST = 0.7, 6.0, 0.3
+
+
+@np.errstate(all="ignore")
+def find_bends(summary: Summary, lines: Lines, prospects: Prospects) -> Bends | None:
+    options, asked = summary.options, summary.options.trend == "logistic"
+    tried = lines.ok & (summary.sketch.highest_value > 0)
+    if not asked:
+        tried &= _may_have_levelled_off(summary, prospects)
+    if not tried.any():
+        return None
+    xla = summary.sketch.count[tried].sum() >= _XLA_MIN_ROWS
+
+    def in_some(cells: Cells) -> list[Bends]:
+        counts = np.diff(cells.bounds)
+        own = tried[cells.series] & (counts >= (_FEWEST_TIMES if asked else _FEWEST_TO_CHOOSE))
+        # Series of like lengths train together, in few shapes.
+        grain = 2 ** np.maximum(np.frexp(counts)[1] - 2, 4)
+        lengths, last = -(-counts // grain) * grain, summary.sketch.last
+        return [
+            fit_bends(
+                cells, np.flatnonzero(own & (lengths == n)), n, last, options, lines.device, xla
+            )
+            for n in np.unique(lengths[own])
+        ]
+
+    if not (parts := [part for some in summary.cells.map(in_some) for part in some]):
+        return None
+    bends = Bends.joined(parts)
+    kept = np.isfinite(bends.margins + bends.weights).all(axis=1) & (bends.size > 0)
+    if not asked:
+        kept &= _is_clear(bends, given=options.ceiling is not None)
+    return bends.where(kept) if kept.any() else None
+
+
+def _may_have_levelled_off(summary: Summary, prospects: Prospects) -> Bools | bool:
+    """A first look, which spares most series the training."""
+    options, sketch = summary.options, summary.sketch
+    plain = options.trend == options.loss == "auto" and options.intercept and sketch.width == 1
+    rose = plain & (prospects.steepest > 0)
+    if options.ceiling is not None:
+        return rose
+    from_low = np.abs(sketch.lowest_value) < _LOW / _HIGH * sketch.highest_value
+    return rose & from_low & (prospects.current_slope < _SLOWED * prospects.steepest)
+
+
+def _is_clear(bends: Bends, *, given: bool) -> Bools:
+    """The curve must leave nothing but noise, and far less of it than a straight line does."""
+    first, last, climbing = bends.climb.T
+    fits = (bends.weights[:, 0] > 0) & (bends.odds > _CLEAR_ODDS) & (bends.memory < MOST_MEMORY)
+    known = bends.margins[:, 2] * bends.size < _WIDEST * bends.weights[:, 2]
+    clear: Bools = fits & (climbing >= 2) & (given | ((first < _LOW) & (last > _HIGH) & known))
+    return clear
