@@ -221,7 +221,7 @@ def _record(
             first = max(cells - 1 - last, 1)
             lately = run.squares[-1, k] - run.squares[first, k] + (variance + least) / 2
             filters[row, index] = np.log(lately / (cells - 0.5 - first) / (variance + least))
-        filters[SURPRISE, index] = run.surprises[-1, k] / np.sqrt(variance + least)
+        filters[SURPRISE, index] = run.surprises[k] / np.sqrt(variance + least)
         variance *= variance > least
 
         level, slope = run.state[f.LEVEL, k], run.state[f.SLOPE, k]
