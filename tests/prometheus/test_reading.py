@@ -318,11 +318,12 @@ def test_a_token_cannot_add_a_header(mock, monkeypatch):
     [
         ({"step": "often"}, "--step takes a length"),
         ({"step": "1s"}, "has 5,184,00[01]"),
+        ({"value": "size"}, "Drop --time and --value"),
         ({"since": "9000"}, "has 0"),
         ({"since": "lately"}, "a length such as 60d"),
     ],
 )
-def test_a_range_that_makes_no_sense_is_refused_before_asking(mock, options, message):
+def test_options_that_make_no_sense_are_refused_before_asking(mock, options, message):
     with pytest.raises(UsageError, match=message):
         read(mock.url, **options)
     assert not mock.requests

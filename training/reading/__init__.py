@@ -84,12 +84,10 @@ def open_table(source: Any, *, share: slice = slice(None), **selection: Any) -> 
     notes = []
     if history and not pooled:
         keys = history.keys(keys, where)
-    elif (
-        time
-        and not by
-        and (keys := find_series(files, time, read_times, likely, free(time), where))
-    ):
-        notes.append(f"Fitting a series for each {listed(keys)}. --by none fits them as one.")
+    elif time and not by:
+        keys = find_series(files, time, read_times, likely, free(time), where)
+        if keys:
+            notes.append(f"Fitting a series for each {listed(keys)}. --by none fits them as one.")
     values = [name for name in likely if name not in keys]
     if guessed:
         notes[:0] = say_choice(first, time, values, free(time))

@@ -93,13 +93,10 @@ class Files:
             batch = {name: read[own[name]] for name in own}
             if self.file_column in names:
                 first = np.zeros(length(batch), np.int8)
-                batch["file"] = pa.DictionaryArray.from_arrays(first, [self._short(sheet.label)])
+                short = as_text(os.path.relpath(sheet.label, self._folder))
+                batch["file"] = pa.DictionaryArray.from_arrays(first, [short])
             if length(batch):
                 yield batch
-
-    def _short(self, label: str) -> str:
-        """Without the folder that the files share."""
-        return as_text(os.path.relpath(label, self._folder))
 
     @cached_property
     def _folder(self) -> str:
@@ -108,18 +105,15 @@ class Files:
     def _read(self, source: Any) -> Sheet:
         if isinstance(source, Sheet):
             return source
-        if _is_path(source):
-            sheet = read_file(source, self._sheet_name, self._table)
-        else:
-            sheet = read_frame(source)
+        path = _is_path(source)
+        sheet = read_file(source, self._sheet_name, self._table) if path else read_frame(source)
         if not sheet.names:
             raise DataError(f"There is no table in {sheet.label}: it is empty.")
-        sheet = melted(sheet, self._named)
-        return self._joined(sheet) if self._time_parts else sheet
+        return self._joined(melted(sheet, self._named))
 
     def _joined(self, sheet: Sheet) -> Sheet:
-        parts = self._time_parts
-        return JoinedSheet(sheet, {part: self.own_name(sheet, parts[part]) for part in parts})
+        parts = {part: self.own_name(sheet, name) for part, name in self._time_parts.items()}
+        return JoinedSheet(sheet, parts) if parts else sheet
 
 
 def _is_path(source: Any) -> bool:

@@ -126,11 +126,9 @@ class DelimitedSheet(Sheet):
             return False
         odd = pa.scalar(True)
         for name, cells in batch.items():
-            heading = self._layout.names[self._positions[name]].strip(SPACES)
-            if is_text(cells):
-                odd = pc.and_(odd, pc.is_in(trimmed(cells), pa.array(["", heading])))
-            else:
-                odd = pc.and_(odd, cells.is_null())
+            texts = pa.array(["", self._layout.names[self._positions[name]].strip(SPACES)])
+            own = pc.is_in(trimmed(cells), texts) if is_text(cells) else cells.is_null()
+            odd = pc.and_(odd, own)
         return bool(pc.any(odd).as_py())
 
     def _decoded(self, block: bytearray) -> str:
@@ -159,11 +157,9 @@ class DelimitedSheet(Sheet):
             # Between spaces, nothing shows which cell a short row lacks.
             if "".join(row[width:]).strip(SPACES) or (spaced and (width > 2 or " " in row[0])):
                 line = shown(self._delimiter.join(row))
-                advice = "Write NA for an empty cell" if len(row) < width else "Quote any cell"
-                if len(row) > width:
-                    advice += f" that holds {self._delimiter!r}, or correct that row"
-                if spaced and len(row) > width:
-                    advice = "Correct that row, or separate the cells with tabs"
+                quote = f"Quote any cell that holds {self._delimiter!r}, or correct that row"
+                advice = "Correct that row, or separate the cells with tabs" if spaced else quote
+                advice = "Write NA for an empty cell" if len(row) < width else advice
                 raise DataError(
                     f"The rows of {self._source.label} have {width} cells, "
                     f"but {line} has {len(row)}. {advice}."

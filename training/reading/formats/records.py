@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
 from typing import Any
 
 from growthcast.model.errors import DataError
@@ -43,14 +42,14 @@ class _JsonLinesSheet(Sheet):
         self._source = source
         block, self.whole = next(source.blocks(quoted=False))
         columns = self._columns(block, 0)
-        self._first_lines = len(block.splitlines())
         self._keys = keys = list(columns)
         super().__init__(source.label, headings(columns), lambda at: from_values(columns[keys[at]]))
 
     def batches(self, names: Collection[str], plain: Collection[str] = ()) -> Iterator[Batch]:
         yield from super().batches(names)
-        lines = self._first_lines
-        for block, _ in islice(self._source.blocks(quoted=False), 1, None):
+        blocks = (block for block, _ in self._source.blocks(quoted=False))
+        lines = len(next(blocks).splitlines())
+        for block in blocks:
             columns = self._columns(block, lines)
             lines += len(block.splitlines())
             self.progress = self._source.progress

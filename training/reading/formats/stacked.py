@@ -73,9 +73,8 @@ def _is_header(row: Row, below: Row) -> bool:
 def _is_block(rows: Sequence[Row], header: int, at: int) -> bool:
     """Whether a gap and a title lead to rows of another shape, as a plate reader's results do."""
     titled = not filled(rows[at - 2]) and len(filled(rows[at - 1])) == 1
-    return titled and min(data_in(rows[header + 1]), default=0) not in data_in(rows[at]) | data_in(
-        rows[at + 1]
-    )
+    data = data_in(rows[at]) | data_in(rows[at + 1])
+    return titled and min(data_in(rows[header + 1]), default=0) not in data
 
 
 def _can_be_fitted(table: Sequence[Row]) -> bool:

@@ -79,9 +79,8 @@ class Sampler:
             for name in list(known):
                 cells = as_names(batch[name].take(firsts))
                 known[name] = pa.concat_arrays([known[name], cells.take(new)])
-                for changed in series[np.asarray(pc.not_equal(known[name].take(series), cells))][
-                    :1
-                ]:
+                differs = np.asarray(pc.not_equal(known[name].take(series), cells))
+                for changed in series[differs][:1]:
                     found |= {begins[changed], stretch}
                     changes[name] += 1
                     if changes[name] == (_CHANGES_SAMPLED if by else 1):
@@ -103,9 +102,7 @@ class Sampler:
             done, sheet = 0, self._files[number]
             for batch in self._files.batches(sheet, {*own, *names, *self._where.columns}):
                 for start in range(0, length(batch), _ENOUGH_ROWS):
-                    part = {
-                        name: cells[start : start + _ENOUGH_ROWS] for name, cells in batch.items()
-                    }
+                    part = {n: cells.slice(start, _ENOUGH_ROWS) for n, cells in batch.items()}
                     stretch = Stretch(number, done, done := done + length(part))
                     if length(part := self._where.apply(part)):
                         yield stretch, part

@@ -152,10 +152,8 @@ class Parts:
     @cached_property
     def contrast(self) -> float:
         """How much further the value moves from one part to another than within a part."""
-        between, within = (
-            self._rows.moves(self._whole, self._switches),
-            self._rows.moves(self._split),
-        )
+        between = self._rows.moves(self._whole, self._switches)
+        within = self._rows.moves(self._split)
         if not len(between) or not len(within):
             return 0.0
         return float(np.median(between) / max(np.median(within), 1e-3))

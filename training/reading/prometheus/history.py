@@ -36,6 +36,8 @@ _NAME = "__name__"
 
 class History(Sheet):
     def __init__(self, url: str, asked: Selection) -> None:
+        if asked.time or asked.value:
+            raise UsageError("A query gives its own times and values. Drop --time and --value.")
         server, times = Server(url), _times(asked.step, asked.since, asked.until)
         points = _fetch(server, str(asked.query), times)
         self._series = [dict(labels) for labels in points]
