@@ -29,6 +29,15 @@ def test_each_forecast_is_what_train_would_have_said():
     np.testing.assert_array_equal(found.actual, ONE.y[15:18])
 
 
+def test_error_bars_and_the_total_go_into_each_fit():
+    table = TWO.assign(sd=np.random.default_rng(2).uniform(0.1, 0.3, len(TWO)))
+    options = {"by": "key", "error": "sd", "total": True}
+    fit = train(table[table.t <= 14], time="t", value="y", **options)
+    found = made_at(14, "growthcast", table, **options)
+    assert list(found.series.unique()) == ["a", "b", "total"]
+    np.testing.assert_allclose(found[BAND], fit.forecast([15, 16, 17])[BAND], rtol=1e-6)
+
+
 def test_the_baselines_are_the_textbook_ones():
     line = sm.OLS(WALK[0, :15], sm.add_constant(T[:15])).fit()
     expected = line.get_prediction(sm.add_constant(T[15:18])).conf_int(obs=True)

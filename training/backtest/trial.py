@@ -1,27 +1,25 @@
 """Forecasts every window by each method, and scores them."""
 
-from __future__ import annotations
-
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from growthcast.model.arrays import Bools, Floats
+from growthcast.model.arrays import Floats
 from growthcast.model.errors import DataError, UsageError
 from growthcast.model.times import decode_times
+from growthcast.training.backtest.alerts import count_alerts, raise_alerts
+from growthcast.training.backtest.baselines import least_squares, random_walk
+from growthcast.training.backtest.horizon import Length, read_horizon
+from growthcast.training.backtest.moments import Moments
+from growthcast.training.backtest.refit import BAND, bands_of, refit
 from growthcast.training.backtest.scores import interval_score
 from growthcast.training.backtest.windows import Windows
-from growthcast.training.options import Options, Progress, Trend
+from growthcast.training.options import Options, Progress
 from growthcast.training.summary.candidates import scales_for
 from growthcast.training.table import Table
-from growthcast.training.train import train
 
-METHODS = ("growthcast", "least squares", "random walk")
-_BAND = ["value", "lower", "upper"]
 # A linear forecast can pass zero. In logarithms it counts as this share of the least value seen.
 _FLOOR = 0.01
 
@@ -31,13 +29,19 @@ class Backtest:
     forecasts: pd.DataFrame
     """A row for each forecast by each method: `series`, `origin`, `time`, `horizon`, `method`,
     `actual`, `value`, `lower`, `upper`, and whether it is `covered`, its `score` and `error`."""
+    alerts: pd.DataFrame | None
+    """If there is a target, a row for each method at each origin that is short of it: `series`,
+    `origin`, `target`, `method`, our `probability`, and whether it `alerted` and was `reached`."""
     level: float
     scale: str
     """What scores and errors are in: "log", or "steps" for a series' mean step up to the origin."""
+    horizon_unit: str | None
+    """What `horizon` is in, such as "day". None if it counts a series' times."""
     notes: list[str]
 
     def __repr__(self) -> str:
-        return self.table().to_string(index=False)
+        tables = [self.table()] + ([] if self.alerts is None else [self.alert_table()])
+        return "\n\n".join(table.to_string(index=False) for table in tables)
 
     def table(self, *, by_horizon: bool = True) -> pd.DataFrame:
         """Each method's `coverage`, mean interval `score` and mean absolute `error`."""
@@ -49,136 +53,103 @@ class Backtest:
             error=("error", "mean"),
         ).reset_index()
 
+    def alert_table(self) -> pd.DataFrame:
+        """Each method's `hits`, `misses`, `false_alarms` and `rightly_quiet` origins."""
+        if self.alerts is None:
+            raise UsageError("This backtest has no alerts. Give it above, below or a capacity.")
+        return count_alerts(self.alerts)
+
 
 def run_backtest(
-    table: Table, options: Options, horizon: int, origins: int, tell: Progress
+    table: Table,
+    options: Options,
+    horizon: object,
+    origins: int,
+    targets: tuple[Any, Any],
+    tell: Progress,
 ) -> Backtest:
+    """`targets` are `above` and `below`."""
     if table.time is None:
         raise UsageError("A backtest forecasts later rows from earlier ones, so it needs --time.")
     scales_for(options, table)
-    windows = Windows.of(table, horizon, origins)
+    moments = Moments.of(table, options)
+    span = float(np.median(np.diff(moments.time[np.array(moments.ends)], axis=0)))
+    ahead = read_horizon(horizon, dated=table.dated, step=moments.step, span=span)
+    windows = Windows.of(moments, ahead, origins)
+    if windows.unknown.empty:
+        raise DataError("No reading lies within --horizon of an earlier one. Give a longer one.")
 
     tell("Backtesting", None)
-    names = {"time": table.time, "value": table.value}
-    names |= {f"x{index}": name for index, name in enumerate(table.features)}
-    trial = _Trial(windows, windows.known(), windows.unknown(horizon), names, options, table.dated)
-    bands = [trial.growthcast(), trial.least_squares(), trial.random_walk()]
-    logarithmic = options.trend != "linear" and bool((windows.rows["value"] > 0).all())
-    forecasts, notes = trial.scored(bands, logarithmic), list(table.notes)
-    if untested := len(table.series) - forecasts["series"].nunique():
-        notes.append(f"{untested:,} of {len(table.series):,} series are too short or have no fit.")
+    has_target = moments.capacity is not None or any(each is not None for each in targets)
+    ours, alerts = _ours(windows, options, targets if has_target else None)
+    values = moments.rows["value"].to_numpy()
+    lowest = windows.over_known(np.minimum, np.minimum.reduceat(values, moments.starts[:-1]))
+    takes_logs = (lowest > 0) & (options.trend != "linear")
+    bands = {
+        "growthcast": ours,
+        "least squares": least_squares(windows, takes_logs, options),
+        "random walk": random_walk(windows, takes_logs, options),
+    }
+    logarithmic = options.trend != "linear" and bool((values > 0).all())
+    forecasts = _scored(windows, bands, _FLOOR * lowest if logarithmic else None, options.level)
 
-    forecasts["series"] = np.array(table.series, dtype=object)[forecasts["series"]]
-    for name in ("origin", "time"):
-        forecasts[name] = decode_times(forecasts[name].to_numpy(), dated=table.dated)
-    return Backtest(forecasts, options.level, "log" if logarithmic else "steps", notes)
+    notes, count = list(table.notes), len(moments.names)
+    if untested := count - forecasts["series"].nunique():
+        notes.append(f"{untested:,} of {count:,} series are too short or have no fit.")
+    return Backtest(
+        _as_given(forecasts, moments),
+        None if alerts is None else _as_given(alerts, moments),
+        options.level,
+        "log" if logarithmic else "steps",
+        ahead.unit if isinstance(ahead, Length) else None,
+        notes,
+    )
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """Each method gives [unknown rows, 3]: the median and the bounds, or NaN where it has none."""
+def _ours(
+    windows: Windows, options: Options, targets: tuple[Any, Any] | None
+) -> tuple[Floats, pd.DataFrame | None]:
+    fit = refit(windows, np.ones(len(windows), bool), options)
+    return bands_of(fit, windows), None if targets is None else raise_alerts(fit, windows, *targets)
 
-    windows: Windows
-    known: pd.DataFrame
-    unknown: pd.DataFrame
-    names: dict[str, str]
-    """The user's name for each column, so that messages speak of their table."""
-    options: Options
-    dated: bool
 
-    def growthcast(self) -> Floats:
-        return self._fitted(np.ones(len(self.windows), bool), self.options)
+@np.errstate(all="ignore")
+def _scored(
+    windows: Windows, bands: dict[str, Floats], floor: Floats | None, level: float
+) -> pd.DataFrame:
+    """The forecasts that every method could make: in logarithms, if there is a `floor`."""
+    moments, unknown = windows.moments, windows.unknown
+    window = unknown["window"].to_numpy()
+    steps = np.abs(np.diff(moments.means(moments.rows["value"].to_numpy())))
+    step = (windows.over_known(np.add, steps, steps=True) / (windows.origin - windows.first))[
+        window
+    ]
 
-    def least_squares(self) -> Floats:
-        plain = replace(self.options, loss="squared", noise="independent", season="none")
-        curve: Trend = "power" if plain.trend == "power" else "exponential"
-        on_log = self._fitted(self._takes_logs, replace(plain, trend=curve))
-        return np.fmax(on_log, self._fitted(~self._takes_logs, replace(plain, trend="linear")))
-
-    @np.errstate(all="ignore")
-    def random_walk(self) -> Floats:
-        """With drift, through the mean at each time. Its variance is `s² (h + h² / span)`."""
-        windows, window = self.windows, self.unknown["window"].to_numpy()
-        axis: Any = np.log if self.options.trend == "power" else np.asarray
-        time = axis(windows.rows["time"].to_numpy()[windows.starts[:-1]])
-        span = time[windows.origin] - time[windows.first]
-        freedom = windows.origin - windows.first - 1
-        ahead = axis(self.unknown["time"].to_numpy()) - time[windows.origin][window]
-        quantile = stdtrit(freedom, (1 + self.options.level) / 2)
-
-        def band(values: Floats) -> Floats:
-            height = windows.by_moment(values)
-            last = height[windows.origin]
-            drift = (last - height[windows.first]) / span
-            squares = windows.sum_of_steps(np.diff(height) ** 2 / np.diff(time))
-            size = quantile * np.sqrt(np.maximum(squares - drift**2 * span, 0) / freedom)
-            margin = size[window] * np.sqrt(ahead + ahead**2 / span[window])
-            centre = last[window] + drift[window] * ahead
-            return np.column_stack([centre, centre - margin, centre + margin])
-
-        values = windows.rows["value"].to_numpy()
-        return np.where(self._takes_logs[window, None], np.exp(band(np.log(values))), band(values))
-
-    @np.errstate(all="ignore")
-    def scored(self, bands: list[Floats], logarithmic: bool) -> pd.DataFrame:
-        """The forecasts that every method could make."""
-        windows, window = self.windows, self.unknown["window"].to_numpy()
-        steps = np.abs(np.diff(windows.by_moment(windows.rows["value"].to_numpy())))
-        step = (windows.sum_of_steps(steps) / (windows.origin - windows.first))[window]
-        floor = _FLOOR * self._lowest[window]
-
-        def scaled(column: pd.Series) -> Floats:
-            values: Floats = column.to_numpy()
-            return np.log(np.where(values > 0, values, floor)) if logarithmic else values / step
-
-        asked = self.unknown[["series", "origin", "time", "horizon"]]
-        kept = ~np.isnan(bands).any(axis=(0, 2)) & (logarithmic | (step > 0))
-        if not kept.any():
-            raise DataError("No series can be fitted at any origin, or all are constant so far.")
-        parts = []
-        for method, band in zip(METHODS, bands, strict=True):
-            part = asked.assign(method=method, actual=self.unknown["value"])
-            part[_BAND] = band
-            actual, value, lower, upper = (scaled(part[name]) for name in ("actual", *_BAND))
-            slack = 1e-12 * part["actual"].abs()  # An exact fit's band is as narrow as rounding.
-            part["covered"] = part["actual"].between(part["lower"] - slack, part["upper"] + slack)
-            part["score"] = interval_score(actual, lower, upper, level=self.options.level)
-            parts.append(part.assign(error=np.abs(value - actual))[kept])
-        return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-
-    @cached_property
-    def _lowest(self) -> Floats:
-        return self.known.groupby("window")["value"].min().to_numpy()
-
-    @property
-    def _takes_logs(self) -> Bools:
-        return (self._lowest > 0) & (self.options.trend != "linear")
-
-    def _fitted(self, chosen: Bools, options: Options) -> Floats:
-        """Each window is a series of its own, so no fit can see past its origin."""
-        band = np.full((len(self.unknown), 3), np.nan)
-        if not chosen.any():
-            return band
-        time, value, *features = self.names.values()
-        known = self.known[chosen[self.known["window"]]]
-        rows = {name: known[column] for column, name in self.names.items()}
-        settings: dict[str, Any] = asdict(options) | {"per": None}
-        fit = train(
-            pd.DataFrame(rows | {"backtest window": known["window"]}),
-            time=time,
-            value=value,
-            features=features,
-            by="backtest window",
-            date_format="unix" if self.dated else "number",
-            **settings,
+    def scaled(column: pd.Series) -> Floats:
+        values: Floats = column.to_numpy()
+        return (
+            values / step if floor is None else np.log(np.where(values > 0, values, floor[window]))
         )
-        asked = chosen[self.unknown["window"]]
-        rest = self.unknown[asked]
-        inputs = rest[list(self.names)[2:]].to_numpy() if features else None
-        answer = fit.forecast(
-            decode_times(rest["time"].to_numpy(), dated=self.dated),
-            series=rest["window"].to_numpy(),
-            features=inputs,
-        )
-        band[asked] = answer[_BAND]
-        return band
+
+    asked = unknown[["series", "origin", "time", "horizon"]]
+    kept = ~np.isnan([*bands.values()]).any(axis=(0, 2)) & ((floor is not None) | (step > 0))
+    if not kept.any():
+        raise DataError("No series can be fitted at any origin, or all are constant so far.")
+    parts = []
+    for method, band in bands.items():
+        part = asked.assign(method=method, actual=unknown["value"])
+        part[BAND] = band
+        actual, value, lower, upper = (scaled(part[name]) for name in ("actual", *BAND))
+        slack = 1e-12 * part["actual"].abs()  # An exact fit's band is as narrow as rounding.
+        part["covered"] = part["actual"].between(part["lower"] - slack, part["upper"] + slack)
+        part["score"] = interval_score(actual, lower, upper, level=level)
+        parts.append(part.assign(error=np.abs(value - actual))[kept])
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _as_given(frame: pd.DataFrame, moments: Moments) -> pd.DataFrame:
+    """With the series' names, and dates if the table has them."""
+    frame["series"] = np.array(moments.names, dtype=object)[frame["series"]]
+    for name in frame.columns.intersection(["origin", "time"]):
+        frame[name] = decode_times(frame[name].to_numpy(), dated=moments.table.dated)
+    return frame

@@ -129,6 +129,11 @@ class Rows:
         view._edits = (*self._edits, edit)
         return view
 
+    def unedited(self) -> Self:
+        view = copy.copy(self)
+        view._edits, view._added = (), tuple((block, 0) for block, _ in self._added)
+        return view
+
     def including(self, block: Block) -> Self:
         """These rows and some more, which only later edits apply to."""
         view = copy.copy(self)

@@ -45,6 +45,7 @@ class Summary:
     """Each series' own target, or NaN for none. None if no capacity was asked for."""
     first_set_aside: tuple[str, float] | None = None
     """Its place in words, and its value."""
+    faults: Faults | None = None
 
     @cached_property
     def cells(self) -> CellReader:
@@ -131,7 +132,7 @@ def _screened(summary: Summary) -> Summary:
     readings = summary.edited(faults.remove)
     set_aside = (summary.sketch.count - readings.sketch.count).astype(np.intp)
     first = summary.rows.first_where(faults.holds)
-    return replace(readings, set_aside=set_aside, first_set_aside=first)
+    return replace(readings, set_aside=set_aside, first_set_aside=first, faults=faults)
 
 
 def _with_total(summary: Summary) -> Summary:

@@ -81,7 +81,7 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
 
 def _still_report(sketch: Sketch, step: float) -> Bools:
     span = sketch.last - sketch.first
-    patience = np.fmax(1.5 * np.fmax(span / (sketch.count - 1), step), span / 20)
+    patience = np.fmax(1.5 * np.fmax(span / (sketch.count - 1), step), span / 50)
     reporting: Bools = np.nanmax(sketch.last) - sketch.last <= patience
     return reporting
 
