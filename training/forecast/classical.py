@@ -25,7 +25,8 @@ def likelier_curve(lines: Lines) -> Bools:
     """Whether each series' logarithmic line leaves less noise than its linear one, or as little."""
     # The variance of a value is that of its logarithm times its square, or that of a count.
     height = lines.heights(lines.input_mean[0], lines.on_log)
-    on_log = np.log(lines.variance[0]) + (2 - lines.on_counts) * height
+    stretch = (2 - lines.on_counts) * height if lines.stretch is None else lines.stretch
+    on_log = np.log(lines.variance[0]) + stretch
     odds = (on_log - np.log(lines.variance[-1])) * lines.freedom[0] / 2
     straight: Bools = lines.on_linear & (odds > 2)
     return lines.on_log & ~straight
