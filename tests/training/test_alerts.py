@@ -41,6 +41,11 @@ def test_a_length_of_time_is_scored_at_even_leads(result):
     assert [forecasts.origin.min(), forecasts.time.max()] == [TIMES[60], TIMES[-1]]
 
 
+def test_a_dropout_is_not_forecast_and_leaves_the_scores_in_logarithms(result):
+    assert result.scale == "log"
+    assert result.forecasts.actual.min() > 0
+
+
 def test_what_came_and_what_prometheus_says_are_worked_out_from_the_rows(result):
     alerts = alerts_of(result, "predict_linear")
     assert len(alerts) > 40

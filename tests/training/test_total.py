@@ -82,6 +82,14 @@ def test_a_dropout_leaves_no_dip():
     np.testing.assert_allclose(total_of(table)[1], 1000 * (50 + T))
 
 
+def test_one_clock_far_ahead_does_not_make_the_others_stop():
+    many = pd.concat([panel().assign(key=lambda rows, n=n: rows.key + str(n)) for n in range(5)])
+    ahead = pd.DataFrame({"t": np.arange(90.0), "key": "ahead", "y": 1.0})
+    t, y = total_of(pd.concat([many, ahead]))
+    np.testing.assert_array_equal(t, T)
+    np.testing.assert_allclose(y, 1 + 5000 * np.exp(0.03 * T))
+
+
 def test_signed_series_are_linked_by_differences():
     t, y = total_of(panel(lambda t: t - 30.5, c=T[:20]))
     np.testing.assert_allclose(y[20:], 400 * (t[20:] - 30.5))

@@ -29,8 +29,7 @@ def raise_alerts(fit: FittedModel, windows: Windows, above: Any, below: Any) -> 
     chance = fit.signatures.run("reach_probability", question | {"time": windows.until})
 
     sign = 1 if rising else -1
-    readings = np.where(moments.rows["reading"], sign * moments.rows["value"], np.nan)
-    furthest = np.fmax.reduceat(readings, moments.starts[:-1])
+    furthest = np.fmax.reduceat(sign * moments.readings, moments.starts[:-1])
     came = windows.over_horizon(np.fmax, furthest)
     known = np.maximum.accumulate(np.where(np.isnan(furthest), 0, np.arange(len(furthest))))
     # A series that is already there needs no forecast.

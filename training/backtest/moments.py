@@ -64,6 +64,11 @@ class Moments:
         return series
 
     @cached_property
+    def readings(self) -> Floats:
+        """Each row's value, or NaN if it is no reading."""
+        return np.where(self.rows["reading"], self.rows["value"], np.nan)
+
+    @cached_property
     def ends(self) -> tuple[Ints, Ints]:
         """The first moment and the last of each series that has any."""
         first = np.flatnonzero(np.diff(self.series, prepend=-1))

@@ -82,16 +82,17 @@ def run_backtest(
     tell("Backtesting", None)
     has_target = moments.capacity is not None or any(each is not None for each in targets)
     ours, alerts = _ours(windows, options, targets if has_target else None)
-    values = moments.rows["value"].to_numpy()
-    lowest = windows.over_known(np.minimum, np.minimum.reduceat(values, moments.starts[:-1]))
-    takes_logs = (lowest > 0) & (options.trend != "linear")
+    takes_logs = (_lowest(windows, moments.rows["value"].to_numpy()) > 0) & (
+        options.trend != "linear"
+    )
     bands = {
         "growthcast": ours,
         "least squares": least_squares(windows, takes_logs, options),
         "random walk": random_walk(windows, takes_logs, options),
     }
-    logarithmic = options.trend != "linear" and bool((values > 0).all())
-    forecasts = _scored(windows, bands, _FLOOR * lowest if logarithmic else None, options.level)
+    logarithmic = options.trend != "linear" and bool(np.nanmin(moments.readings) > 0)
+    floor = _FLOOR * _lowest(windows, moments.readings) if logarithmic else None
+    forecasts = _scored(windows, bands, floor, options.level)
 
     notes, count = list(table.notes), len(moments.names)
     if untested := count - forecasts["series"].nunique():
@@ -111,6 +112,11 @@ def _ours(
 ) -> tuple[Floats, pd.DataFrame | None]:
     fit = refit(windows, np.ones(len(windows), bool), options)
     return bands_of(fit, windows), None if targets is None else raise_alerts(fit, windows, *targets)
+
+
+def _lowest(windows: Windows, values: Floats) -> Floats:
+    """Among the rows that each window knows."""
+    return windows.over_known(np.fmin, np.fmin.reduceat(values, windows.moments.starts[:-1]))
 
 
 @np.errstate(all="ignore")

@@ -11,6 +11,7 @@ import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
+from growthcast.training.standing import end_of_data
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import CellReader, Cells
 from growthcast.training.summary.clock import MOST_TIMES, OUT_OF_STEP, common_clock
@@ -47,9 +48,11 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
             )
     cells = CellReader(rows, sketch, even=MOST_TIMES)
     times, step = common_clock(cells, sketch)
+    end, _ = end_of_data(sketch, sketch.count > 1)
     reach = OUT_OF_STEP * step
+    times = times[times <= end + reach]
     covered = np.searchsorted(times, np.column_stack([sketch.first - reach, sketch.last + reach]))
-    reporting, curved = _still_report(sketch, step), _is_curved(sketch)
+    reporting, curved = _still_report(sketch, end, step), _is_curved(sketch)
 
     def in_some(some: Cells) -> Floats:
         own = some.series
@@ -79,10 +82,11 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
     return Total(block, reporting, [note] if adjusted else [])
 
 
-def _still_report(sketch: Sketch, step: float) -> Bools:
+def _still_report(sketch: Sketch, end: float, step: float) -> Bools:
+    """Stricter than not being stale, since the total must make up what they have not reported."""
     span = sketch.last - sketch.first
     patience = np.fmax(1.5 * np.fmax(span / (sketch.count - 1), step), span / 50)
-    reporting: Bools = np.nanmax(sketch.last) - sketch.last <= patience
+    reporting: Bools = (end - sketch.last <= patience) & (sketch.first <= end + step)
     return reporting
 
 
