@@ -3,6 +3,7 @@
 import base64
 import json
 import socket
+import ssl
 import threading
 import time
 import traceback
@@ -11,6 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
+import trustme
 import urllib3
 from numpy.testing import assert_array_equal
 
@@ -61,8 +63,9 @@ def start(monkeypatch):
     monkeypatch.setattr(server, "_RETRIES", server._RETRIES.new(backoff_factor=0))
     started = []
 
-    def start():
+    def start(tls=None):
         mock = ThreadingHTTPServer(("127.0.0.1", 0), Api)
+        mock.socket = tls.wrap_socket(mock.socket, server_side=True) if tls else mock.socket
         mock.host = f"127.0.0.1:{mock.server_port}"
         mock.url, mock.stopped = f"http://{mock.host}", threading.Event()
         mock.requests, mock.replies, mock.remarks = [], [], {}
@@ -305,6 +308,17 @@ def test_a_source_that_is_refused_is_not_shown(mock, sources, query):
         open_table([source.replace("HOST", mock.host) for source in sources], query=query)
     assert "s3cret" not in str(caught.value)
     assert not mock.requests
+
+
+def test_a_certificate_must_be_trusted(start, monkeypatch, tmp_path):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    url = f"https://{start(tls).host}"
+    with pytest.raises(DataError, match="certificate verify failed"):
+        read(url, **ONE_DAY)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert len(read(url, **ONE_DAY).series) == 3
 
 
 def test_a_token_cannot_add_a_header(mock, monkeypatch):
