@@ -76,17 +76,17 @@ def _key(cell: str) -> object:
 
 
 def time_range(
-    since: Any, until: Any, dates: DateReader | None, last: Callable[[], float]
+    since: Any, until: Any, dates: DateReader | None, last: Callable[[float], float]
 ) -> tuple[float, float]:
     """Both ends are included, and so is the whole of a year, month or day that names one.
 
-    A length of time counts back from `until`, or else from the `last` time.
+    A length of time counts back from `until`, or else from the time that `last` gives for it.
     """
     high = math.inf if until is None else _bound("--until", until, dates)[1]
     since = f"{since.total_seconds()}s" if isinstance(since, timedelta) else since
     if dates and is_duration(since):
         length = read_duration("--since", since, dated=True)
-        return (last() if until is None else high) - length, high
+        return (last(length) if until is None else high) - length, high
     low = -math.inf if since is None else _bound("--since", since, dates)[0]
     if low > high:
         raise UsageError(f"--since {since} is later than --until {until}.")

@@ -127,14 +127,17 @@ class Reader:
         plain = {name for name, read in self._numbers.items() if read.plain and read.decimal == "."}
         return self.files.batches(sheet, {*self._readers, *labels}, plain - labels)
 
-    def _last_time(self) -> float:
+    def _last_time(self, length: float) -> float:
         """Of the rows that have a value, in every file, so that all workers agree."""
-        last, names = -math.inf, [str(self.time), *self.values]
+        before, last, names = -math.inf, -math.inf, [str(self.time), *self.values]
         for sheet in map(self.files.__getitem__, range(len(self.files))):
             for batch in map(self.where.apply, self._open(sheet)):
                 time, *values = (self._readers[name](batch[name]) for name in names)
-                last = time[np.isfinite(time) & ~np.isnan(values).all(axis=0)].max(initial=last)
-        return last
+                time = np.append(time[np.isfinite(time) & ~np.isnan(values).all(axis=0)], last)
+                last = time.max()
+                before = time[time < last].max(initial=before)
+        # One time alone cannot be fitted, and is most likely mistyped.
+        return before if -math.inf < before < last - length else last
 
     def _take_notes(self, sheet: Sheet) -> None:
         """Keeps one example of each kind, however many files and blocks give one."""

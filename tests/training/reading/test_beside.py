@@ -75,6 +75,7 @@ def test_the_latest_capacity_may_come_in_any_block(read, small_blocks):
         ("name,size\na//var,2\nb//,3\n", [NAN, 2, 3]),
         ("server,mount,size\na,/var,2\nb,/,3\n", [NAN, 2, 3]),
         ("Host,rack,capacity\na,7,1TB\nb,8,2TB\n", [1000, 1000, 2000]),
+        ("host,size\na,512G\nb,1T\n", [512, 512, 1024]),
         ("disk,size\n/var,5\n/,6\n", [6, 5, 6]),
     ],
 )
@@ -122,6 +123,11 @@ def test_a_heading_may_give_the_byte_unit(read, heading):
 def test_a_heading_alone_does_not_make_bytes_of_plain_values(read):
     table = read("day,used,size_gb\n1,5,9\n2,6,9\n", capacity="size_gb").table
     assert table.capacities.tolist() == [[2, 9]]
+
+
+def test_a_bare_g_beside_plain_values_is_refused(read):
+    with pytest.raises(DataError, match="plain numbers, but 'size' is in G"):
+        read("day,used,size\n1,5,9G\n2,6,9G\n", capacity="size")
 
 
 def test_columns_that_are_series_share_a_unit(read):

@@ -267,6 +267,11 @@ def test_since_counts_back_from_the_last_reading_or_from_until(read, saved, opti
     assert read(paths, by="disk", **options).values == days
 
 
+def test_since_does_not_count_back_from_a_mistyped_year(read):
+    days = ["2024-03-01", "2024-03-02", "2042-03-03", "2024-03-04", "2024-03-05"]
+    assert read(table(*days), since="3d").values == [2, 3, 4, 5]
+
+
 def test_workers_count_back_from_the_same_time(read, saved):
     paths = [saved(f"date,y\n2024-0{m}-01,1\n2024-0{m}-28,2\n", f"{m}.csv") for m in (1, 2)]
     assert read(paths, since="6w", share=slice(0, 1)).values == [2]

@@ -153,7 +153,7 @@ def _as_header(row: Row, data: frozenset[int], width: int, spaced: bool) -> Row 
         row = [row[0].strip().lstrip("#"), *row[1:]]
     if (times := time_headings(row)) and len(times) == len(data_in(row)):
         return row
-    words = words_at(row) & data
+    words = {at for at in words_at(row) & data if not unit_of(row[at].strip())}
     # A heading may be a number, as in "year,2020 USD".
     named = any(is_named_as_time(row[at]) and row[at].strip().isalpha() for at in words)
     return row if named or (words and not data_in(row) & data) else None

@@ -7,7 +7,7 @@ from itertools import chain
 import pyarrow.compute as pc
 
 from growthcast.model.errors import DataError
-from growthcast.model.quantities import worth
+from growthcast.model.quantities import DU_SIZES, worth
 from growthcast.training.reading.cells import as_names, is_numeric, shown
 from growthcast.training.reading.formats.sheet import Sheet
 from growthcast.training.reading.names import unit_in_heading
@@ -25,9 +25,10 @@ def number_reader(sheet: Sheet, name: str, decimal: str | None) -> NumberReader:
 def factor_to(unit: str, written: str, name: str) -> float:
     """What turns the numbers of a column beside the values into the values' `unit`."""
     written = written or (unit and unit_in_heading(name))
-    if (factor := worth(written, unit)) is None and unit:
+    if (factor := worth(written, unit)) is None and (unit or written in DU_SIZES):
         raise DataError(
-            f"The values are in {unit}, but {shown(name)} is in {written}. Use one unit."
+            f"The values are {f'in {unit}' if unit else 'plain numbers'}, but {shown(name)} is in "
+            f"{written}. Use one unit, or for bytes sizes such as 4TB or 500GiB."
         )
     return factor or 1.0
 

@@ -111,7 +111,7 @@ class History(Sheet):
 def _times(step: Any, since: Any, until: Any) -> range:
     """Whole multiples of the step, so that each retrain sees the same points as the last."""
     now = time.time()
-    start, end = time_range("60d" if since is None else since, until, DateReader(), lambda: now)
+    start, end = time_range("60d" if since is None else since, until, DateReader(), lambda _: now)
     end = min(end, now)
     if step is None:
         step = next((s for s in _STEPS if end - start >= _FEWEST_POINTS * s), _STEPS[-1])
