@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from growthcast.training import train
 from growthcast.training.summary import rows
-from growthcast.training.trend import trainer
+from growthcast.training.trend import tiles, trainer
 
 
 def panel(lengths=(12, 40, 75, 31)):
@@ -58,6 +58,12 @@ def test_each_series_agrees_with_statsmodels(peer, intercept):
 @pytest.mark.parametrize("peer", [squared, poisson, huber])
 def test_the_programs_agree_when_compiled_by_xla(peer, monkeypatch):
     monkeypatch.setattr(trainer, "_XLA_MIN_ROWS", 0)
+    assert_agrees(panel(), peer, loss=peer.__name__, trend="exponential")
+
+
+@pytest.mark.parametrize("peer", [poisson, huber])
+def test_the_programs_agree_a_slab_at_a_time(peer, monkeypatch):
+    monkeypatch.setattr(tiles, "_slab_count", lambda *_: 4)
     assert_agrees(panel(), peer, loss=peer.__name__, trend="exponential")
 
 

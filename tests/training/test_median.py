@@ -12,7 +12,7 @@ samples = st.lists(sizes, min_size=1, max_size=12)
 
 @tf.function(autograph=False)
 def medians(tiles, counts, guess):
-    return median(tiles, tf.constant([0, 0, 0, 1, 1, 1]), counts, guess, SINGLE_PROCESS)
+    return median(tiles, tf.constant([[0, 0], [0, 1], [1, 1]]), counts, guess, SINGLE_PROCESS)
 
 
 @given(samples, samples, st.floats(1e-14, 1e3))
@@ -20,6 +20,6 @@ def test_the_median_by_counting_is_exact_from_any_guess(first, second, guess):
     tiles = np.array([sample + [np.inf] * (12 - len(sample)) for sample in (first, second)])
     counts = np.array([len(first), len(second)], float)
 
-    found = medians(tiles.reshape(6, 4), counts, np.full(2, guess))
+    found = medians(tiles.reshape(3, 2, 4), counts, np.full(2, guess))
 
     np.testing.assert_allclose(found, [np.median(first), np.median(second)], 1e-15, 1e-300)

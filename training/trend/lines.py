@@ -195,19 +195,22 @@ class _Training:
     def _rows(self, loss: str, lines: Ints, scale: Scale) -> Columns:
         count = self.model.series_count
         rows, weight_of = self.summary.rows, partial(_weight, loss=loss, scale=scale)
-        tiles = tile(rows, lines % count, count, self.model.width, weight_of)
+        tiles = tile(rows, lines % count, count, self.model.width, weight_of, self.device)
         mean, spread = (a[lines[tiles.series], -1:] for a in (self.sketch.mean, self.sketch.scale))
         # In place, since these are the largest arrays of the whole fit.
         target = tiles.value
         if loss == "poisson":
             target /= np.exp(mean)
         else:
-            target[:] = on_scale(target, scale)
+            for slab in target:
+                slab[:] = on_scale(slab, scale)
             target -= mean
             target /= spread
         data: Columns = {"inputs": tiles.inputs, "target": target, "series": tiles.series}
         if tiles.weight is not None:
-            totals = np.bincount(tiles.series, tiles.weight.sum(axis=1)).astype(float)
+            totals = np.bincount(tiles.series.ravel(), tiles.weight.sum(axis=2).ravel()).astype(
+                float
+            )
             self.mean_weight[lines] = rows.cluster.add(totals) / self.sketch.count[lines]
             data["weight"] = tiles.weight
             data["weight"] /= self.mean_weight[lines[tiles.series], None]

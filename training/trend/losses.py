@@ -5,13 +5,12 @@ Everything here is in standardised units and is traced into the training graph.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from growthcast.model.framework import tf
-from growthcast.training.summary.cluster import Cluster
+from growthcast.training.trend.batch import Batch, Slab
 from growthcast.training.trend.median import median
 
 # The usual constants: 95% efficiency on Gaussian noise, and the median of its absolute value.
@@ -19,40 +18,6 @@ HUBER_THRESHOLD = 1.345
 _MEDIAN_DEVIATION = 0.6744897501960817
 # With most rows exactly on the line the scale would be zero, and no row would have any weight.
 _SMALLEST_SCALE = 1e-14
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Tiles of rows. Without `series`, tile i is all of series i and has no padding."""
-
-    inputs: tf.Tensor  # [tiles, length, inputs]
-    target: tf.Tensor  # [tiles, length]
-    present: tf.Tensor | None  # [tiles, length]
-    series: tf.Tensor | None  # [tiles]
-    count: tf.Tensor  # [series]
-    cluster: Cluster
-    weight: tf.Tensor | None = None
-    """[tiles, length], with a mean of 1 in each series."""
-
-    def weighted(self, values: tf.Tensor) -> tf.Tensor:
-        return values if self.weight is None else self.weight * values
-
-    def whitened(self, errors: tf.Tensor) -> tf.Tensor:
-        """Errors scaled to have the same variance, whatever their rows' weights."""
-        return errors if self.weight is None else tf.sqrt(self.weight) * errors
-
-    def spread(self, by_series: tf.Tensor) -> tf.Tensor:
-        return tf.expand_dims(tf.gather(by_series, self.series), 1)
-
-    def share_of_mean(self, values: tf.Tensor) -> tf.Tensor:
-        """This process's part of each series' mean."""
-        if self.series is None:
-            return tf.reduce_mean(values, axis=1)
-        sums = tf.reduce_sum(tf.where(self.present, values, tf.zeros_like(values)), axis=1)
-        return tf.math.unsorted_segment_sum(sums, self.series, self.count.shape[0]) / self.count
-
-    def mean(self, values: tf.Tensor) -> tf.Tensor:
-        return self.cluster.graph_sum(self.share_of_mean(values))
 
 
 class Evaluation(NamedTuple):
@@ -80,9 +45,9 @@ class Objective(ABC):
     tolerance = 1e-11
     """A step this small, relative to the standardised weights, is the last."""
 
-    def __init__(self, line: Callable[[], tf.Tensor], batch: Batch, design: tf.Tensor) -> None:
-        """`line` calls the Dense layer on the batch."""
-        self._line, self.batch, self.design = line, batch, design
+    def __init__(self, variables: list[tf.Variable], batch: Batch, design: tf.Tensor) -> None:
+        """`variables` are the Dense layer's."""
+        self._variables, self.batch, self.design = variables, batch, design
 
     @abstractmethod
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
@@ -92,17 +57,42 @@ class Objective(ABC):
     def quality(self, scale: tf.Tensor) -> Quality:
         """At the final weights."""
 
-    def _weighted_design(self, weight: tf.Tensor) -> tf.Tensor:
-        """R where RᵀR is the weighted mean of `weight * x xᵀ`."""
-        weight = self.batch.weighted(tf.stop_gradient(weight))
-        columns = tf.unstack(self.batch.inputs, axis=-1)
+    def _on_rows(
+        self, of_rows: Callable[[Slab], tuple[tf.Tensor, tf.Tensor]]
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The loss and its curvature, from each row's loss and its second derivative.
+
+        A tape around all the slabs would keep every row's workings. So each has a tape of its own,
+        and the loop's tape is handed the sum of their gradients.
+        """
+
+        def of_slab(slab: Slab) -> tuple[tf.Tensor, tf.Tensor, list[tf.Tensor]]:
+            with tf.GradientTape() as tape:
+                losses, bends = of_rows(slab)
+                loss = slab.share_of_mean(losses)
+            gradients = map(tf.convert_to_tensor, tape.gradient(loss, self._variables))
+            return loss, self._products(slab, bends), list(gradients)
+
+        like = (self.batch.count, self.design, self._variables)
+        loss, products, gradients = tf.nest.map_structure(
+            tf.stop_gradient, self.batch.total(of_slab, like)
+        )
+        with_gradients = tf.custom_gradient(lambda *_: (loss, lambda _: gradients))
+        values = (variable.read_value() for variable in self._variables)
+        return with_gradients(*values), self._factor(products)
+
+    def _products(self, slab: Slab, bends: tf.Tensor) -> tf.Tensor:
+        """Each series' weighted sum of `bends * x xᵀ`."""
+        columns = tf.unstack(slab.inputs, axis=-1)
         if self.design.shape[-1] > len(columns):
-            columns.append(tf.ones_like(weight))
-        batch, design = self.batch, tf.stack(columns, axis=1)
-        weight = tf.where(batch.present, weight, tf.zeros_like(weight))
+            columns.append(tf.ones_like(bends))
+        design = tf.stack(columns, axis=1)
+        weight = tf.where(slab.present, slab.weighted(bends), tf.zeros_like(bends))
         products = tf.matmul(design * tf.expand_dims(weight, 1), design, transpose_b=True)
-        sums = tf.math.unsorted_segment_sum(products, batch.series, batch.count.shape[0])
-        means = batch.cluster.graph_sum(sums) / batch.count[:, None, None]
+        return tf.math.unsorted_segment_sum(products, slab.series, slab.count.shape[0])
+
+    def _factor(self, products: tf.Tensor) -> tf.Tensor:
+        means = self.batch.cluster.graph_sum(products) / self.batch.count[:, None, None]
         return tf.linalg.matrix_transpose(tf.linalg.cholesky(means))
 
 
@@ -110,12 +100,13 @@ class Squared(Objective):
     """Half the mean squared error. Its curvature is constant, so one step is all but exact."""
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
-        loss = self.batch.share_of_mean(tf.square(self._line() - self.batch.target)) / 2
+        slab = self.batch.slab(0)
+        loss = slab.share_of_mean(tf.square(slab.line() - slab.target)) / 2
         return Evaluation(loss, self.design, scale)
 
     def quality(self, scale: tf.Tensor) -> Quality:
-        variance = 2 * self.evaluate(scale).loss
-        total = self.batch.share_of_mean(tf.square(self.batch.target))
+        slab, variance = self.batch.slab(0), 2 * self.evaluate(scale).loss
+        total = slab.share_of_mean(tf.square(slab.target))
         return Quality(variance, self.design, 1 - variance / total)
 
 
@@ -126,27 +117,30 @@ class Poisson(Objective):
     tolerance = 1e-6  # Each step squares the error, so this one leaves about 1e-12.
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
-        line = self._line()
-        expected = tf.exp(line)
-        loss = self.batch.share_of_mean(self.batch.weighted(expected - self.batch.target * line))
-        return Evaluation(loss, self._weighted_design(expected), scale)
+        def of_rows(slab: Slab) -> tuple[tf.Tensor, tf.Tensor]:
+            line = slab.line()
+            expected = tf.exp(line)
+            return slab.weighted(expected - slab.target * line), expected
+
+        return Evaluation(*self._on_rows(of_rows), scale)
 
     def quality(self, scale: tf.Tensor) -> Quality:
         """Pearson's dispersion allows for counts that vary more than Poisson's, and R² is the
         share of the deviance explained."""
-        batch, line = self.batch, self._line()
-        target, expected = batch.target, tf.exp(line)
 
-        def mean(values: tf.Tensor) -> tf.Tensor:
-            return batch.mean(batch.weighted(values))
+        def of_rows(slab: Slab) -> list[tf.Tensor]:
+            target, line = slab.target, slab.line()
+            expected = tf.exp(line)
+            pearson = tf.math.divide_no_nan(tf.square(target - expected), expected)
+            parts = (pearson, tf.math.xlogy(target, target), target, expected - target * line)
+            return [*map(slab.weighted, parts)]
 
-        pearson = mean(tf.math.divide_no_nan(tf.square(target - expected), expected))
-        entropy, typical = mean(tf.math.xlogy(target, target)), mean(target)
-        deviance = entropy - typical + mean(expected - target * line)
+        pearson, entropy, mean, loss = self.batch.means(of_rows, 4)
         # The null model expects the mean, or 1 if there is no intercept.
-        null = typical if self.design.shape[-1] > batch.inputs.shape[-1] else tf.ones_like(typical)
-        null_deviance = entropy - typical + null - typical * tf.math.log(null)
-        return Quality(pearson, self._weighted_design(expected), 1 - deviance / null_deviance)
+        null = mean if len(self._variables) > 1 else tf.ones_like(mean)
+        explained = 1 - (entropy - mean + loss) / (entropy - mean + null - mean * tf.math.log(null))
+        products = self.batch.total(lambda s: self._products(s, tf.exp(s.line())), self.design)
+        return Quality(pearson, self._factor(products), explained)
 
 
 class Huber(Objective):
@@ -158,36 +152,40 @@ class Huber(Objective):
     tolerance = 1e-9  # Each digit costs a pass or two over the rows.
 
     def evaluate(self, scale: tf.Tensor) -> Evaluation:
-        residual = self.batch.whitened(self._line() - self.batch.target)
-        size = tf.abs(tf.stop_gradient(residual))
-        scale = self._scale(size, scale)
-        threshold = HUBER_THRESHOLD * self.batch.spread(scale)
-        pull = tf.stop_gradient(tf.clip_by_value(residual, -threshold, threshold))
-        # This equals Huber's loss, and its gradient is the clipped residual.
-        loss = self.batch.share_of_mean(pull * (residual - pull / 2))
-        return Evaluation(
-            loss, self._weighted_design(threshold / tf.maximum(size, threshold)), scale
-        )
+        scale = self._scale(scale)
+
+        def of_rows(slab: Slab) -> tuple[tf.Tensor, tf.Tensor]:
+            residual, threshold = _residual(slab), HUBER_THRESHOLD * slab.spread(scale)
+            pull = tf.stop_gradient(tf.clip_by_value(residual, -threshold, threshold))
+            # This equals Huber's loss, and its gradient is the clipped residual.
+            return pull * (residual - pull / 2), threshold / tf.maximum(tf.abs(residual), threshold)
+
+        return Evaluation(*self._on_rows(of_rows), scale)
 
     def quality(self, scale: tf.Tensor) -> Quality:
         """The variance is the first estimate in section 7.6 of Huber's Robust Statistics."""
-        batch = self.batch
-        size = tf.abs(batch.whitened(self._line() - batch.target))
-        threshold = HUBER_THRESHOLD * batch.spread(self._scale(size, scale))
-        inside = batch.mean(tf.cast(size <= threshold, tf.float64))
-        correction = 1 + self.design.shape[-1] / batch.count * (1 - inside) / inside
-        clipped = batch.mean(tf.square(tf.minimum(size, threshold)))
-        total = batch.mean(batch.weighted(tf.square(batch.target)))
-        r_squared = 1 - batch.mean(tf.square(size)) / total
-        return Quality(tf.square(correction / inside) * clipped, self.design, r_squared)
+        scale = self._scale(scale)
 
-    def _scale(self, size: tf.Tensor, last_scale: tf.Tensor) -> tf.Tensor:
-        batch = self.batch
-        size = tf.where(batch.present, size, tf.constant(np.inf, tf.float64))
-        middle = median(
-            size, batch.series, batch.count, last_scale * _MEDIAN_DEVIATION, batch.cluster
-        )
+        def of_rows(slab: Slab) -> list[tf.Tensor]:
+            size, threshold = tf.abs(_residual(slab)), HUBER_THRESHOLD * slab.spread(scale)
+            sizes = (tf.minimum(size, threshold), size, slab.whitened(slab.target))
+            return [tf.cast(size <= threshold, tf.float64), *map(tf.square, sizes)]
+
+        inside, clipped, unexplained, total = self.batch.means(of_rows, 4)
+        correction = 1 + self.design.shape[-1] / self.batch.count * (1 - inside) / inside
+        variance = tf.square(correction / inside) * clipped
+        return Quality(variance, self.design, 1 - unexplained / total)
+
+    def _scale(self, last_scale: tf.Tensor) -> tf.Tensor:
+        batch, padding = self.batch, tf.constant(np.inf, tf.float64)
+        sizes = batch.map(lambda slab: tf.where(slab.present, tf.abs(_residual(slab)), padding))
+        guess = last_scale * _MEDIAN_DEVIATION
+        middle = median(tf.stop_gradient(sizes), batch.series, batch.count, guess, batch.cluster)
         return tf.maximum(middle / _MEDIAN_DEVIATION, _SMALLEST_SCALE)
+
+
+def _residual(slab: Slab) -> tf.Tensor:
+    return slab.whitened(slab.line() - slab.target)
 
 
 OBJECTIVES: dict[str, type[Objective]] = {"squared": Squared, "poisson": Poisson, "huber": Huber}

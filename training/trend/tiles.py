@@ -6,23 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
+from growthcast.model.framework import tf
 from growthcast.training.summary.kernels import kernel
 from growthcast.training.summary.rows import Block, Rows, frozen
 
 _LONGEST_TILE, _ALIGNMENT = 1024, 64
+_MOST_IN_ONE_SLAB = 200_000
+_NUMBERS_PER_SLAB = {"CPU": 2**17, "GPU": 2**26}
 
 
 @dataclass(frozen=True)
 class Tiles:
     """Each series fills whole tiles of equal length, so that its sums are sums along an axis."""
 
-    inputs: Floats  # [inputs, tiles, length]
+    inputs: Floats  # [inputs, slabs, tiles, length]
     value: Floats
-    """[tiles, length], with NaN where a series' last tile has room to spare."""
+    """[slabs, tiles, length], with NaN where there is room to spare."""
     series: Ints
-    """[tiles]: positions among the chosen series."""
+    """[slabs, tiles]: positions among the chosen series."""
     weight: Floats | None
-    """[tiles, length], padded with 0, if the table has weights."""
+    """[slabs, tiles, length], padded with 0, if the table has weights."""
 
 
 def tile(
@@ -30,7 +33,8 @@ def tile(
     chosen: Ints,
     series_count: int,
     width: int,
-    weight_of: Callable[[Block], Floats] = lambda block: block.weights[-1],
+    weight_of: Callable[[Block], Floats],
+    device: str,
 ) -> Tiles:
     """This process's rows of the `chosen` series."""
     counts = np.zeros(series_count, dtype=np.intp)
@@ -43,7 +47,10 @@ def tile(
     length = _tile_length(counts[chosen])
     tiles_each = np.maximum(-(-counts // length), wanted)
     free = (np.cumsum(tiles_each) - tiles_each) * length
-    shape = (int(tiles_each.sum()), length)
+    series: Ints = np.repeat(np.arange(len(chosen)), tiles_each[chosen])
+    slabs = _slab_count(len(series) * length, len(chosen), width, device)
+    series = np.pad(series, (0, -len(series) % slabs), "edge").reshape(slabs, -1)
+    shape = (*series.shape, length)
     inputs, value = _shareable((width, *shape), np.nan), _shareable(shape, np.nan)
     weight = _shareable(shape, 0) if rows.weighted else None
     for block in rows:
@@ -54,7 +61,20 @@ def tile(
         if weight is not None:
             _place(frozen(weight_of(block)), bounds, places, weight.ravel())
         free[labels] += block.segments.lengths
-    return Tiles(inputs, value, np.repeat(np.arange(len(chosen)), tiles_each[chosen]), weight)
+    return Tiles(inputs, value, series, weight)
+
+
+def _slab_count(rows: int, series: int, width: int, device: str) -> int:
+    """Each slab also costs some work for every series, which its rows must outweigh."""
+    size = max(_NUMBERS_PER_SLAB[device[:3]] // (width + 1), 8 * series, _LONGEST_TILE)
+    return -(-rows // size) if rows > _MOST_IN_ONE_SLAB else 1
+
+
+def as_tensor(array: Floats) -> tf.Tensor:
+    """Shares the memory of tiles, which `tf.convert_to_tensor` would copy."""
+    if array.ndim > 2 and array.flags.carray and not array.ctypes.data % _ALIGNMENT:
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+    return tf.convert_to_tensor(array)
 
 
 def _shareable(shape: tuple[int, ...], fill: float) -> Floats:

@@ -1,6 +1,8 @@
 """The compiled program that trains a `GrowthModel`'s lines on one loss, kept for the next table."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,11 @@ from growthcast.model.arrays import Columns
 from growthcast.model.framework import keras, tf
 from growthcast.model.layers import GrowthModel
 from growthcast.training.summary.cluster import SINGLE_PROCESS, Cluster
+from growthcast.training.trend.batch import Batch, Slab
 from growthcast.training.trend.loop import descend
-from growthcast.training.trend.losses import OBJECTIVES, Batch
+from growthcast.training.trend.losses import OBJECTIVES
 from growthcast.training.trend.newton import MAX_STEPS, Newton
+from growthcast.training.trend.tiles import as_tensor
 
 # XLA fuses the passes over the rows, but compiles anew for each shape: worth it only on many.
 _XLA_MIN_ROWS = 200_000
@@ -35,6 +39,7 @@ class Trainer:
         trained: int,
         intercept: bool,
         weighted: bool,
+        one_slab: bool,
         xla: bool,
         cluster: Cluster,
     ) -> None:
@@ -50,46 +55,40 @@ class Trainer:
             "count": floats(trained),
             "factor": floats(trained, width + 1, width + 1),
         }
+        tiles = (1 if one_slab else None, None)
         if loss == "squared":
             specs |= {"mean": floats(trained, width), "scale": floats(trained, width)}
         else:
             specs |= {
-                "inputs": floats(width, None, None),
-                "target": floats(None, None),
-                "series": tf.TensorSpec([None], tf.int64),
+                "inputs": floats(width, *tiles, None),
+                "target": floats(*tiles, None),
+                "series": tf.TensorSpec(tiles, tf.int64),
             }
         if weighted:
-            specs["weight"] = floats(None, None)
+            specs["weight"] = floats(*tiles, None)
         function = tf.function(self.train, autograph=False, jit_compile=xla)
         self.function = function.get_concrete_function(specs, weights_of(self._layers))
 
     def __call__(self, data: Columns, model: GrowthModel) -> Columns:
-        tensors = {name: tf.convert_to_tensor(array) for name, array in data.items()}
+        tensors = {name: as_tensor(array) for name, array in data.items()}
         outputs = self._cluster.run(self.function, tensors, weights_of(model))
         return {name: tensor.numpy() for name, tensor in outputs.items()}
 
     def train(self, data: dict[str, tf.Tensor], weights: Weights) -> dict[str, tf.Tensor]:
         layers, width = self._layers, self._layers.width
-        on_rows = self._loss != "squared"
-        lines = tf.gather(data["lines"], data["series"]) if on_rows else data["lines"]
-        statistics = weights["normalization"]
-
-        def normalised(columns: tf.Tensor) -> tf.Tensor:
-            return layers.normalization.stateless_call([], statistics, columns, series=lines)[0]
-
-        def line() -> tf.Tensor:
-            outputs, _ = layers.dense.stateless_call(
-                weights["dense"], [], batch.inputs, series=lines
-            )
-            return tf.squeeze(outputs, -1)
-
-        batch = (self._row_batch if on_rows else _sketch_batch)(data, normalised)
+        calls, count = _Calls(layers, weights), data["count"]
+        if self._loss == "squared":
+            # Every member of a cluster holds the whole sketch, so there is nothing to add up.
+            whole = _sketch_slab(data, calls)
+            batch = Batch(lambda _: whole, None, count, SINGLE_PROCESS)
+        else:
+            batch = Batch(partial(_row_slab, data, calls), data["series"], count, self._cluster)
         design = data["factor"][:, :width, :width]
         if layers.intercept:
             # Centred inputs are orthogonal to the constant.
             design = tf.pad(design, [[0, 0], [0, 1], [0, 1]]) + np.diag([0.0] * width + [1.0])
 
-        objective = OBJECTIVES[self._loss](line, batch, design)
+        objective = OBJECTIVES[self._loss](weights["dense"], batch, design)
         newton = Newton(objective, weights["dense"], data["lines"])
         steps, progress = descend(newton, newton.start(), MAX_STEPS)
 
@@ -104,23 +103,40 @@ class Trainer:
             "inverse_information": tf.linalg.triangular_solve(quality.information, identity, False),
         }
 
-    def _row_batch(self, data: dict[str, tf.Tensor], normalised: Any) -> Batch:
-        inputs = normalised(tf.transpose(data["inputs"], [1, 2, 0]))
-        present = ~tf.math.is_nan(data["target"])
-        inputs = tf.where(present[..., None], inputs, tf.zeros_like(inputs))
-        target = tf.where(present, data["target"], tf.zeros_like(data["target"]))
-        series, count, weight = data["series"], data["count"], data.get("weight")
-        return Batch(inputs, target, present, series, count, self._cluster, weight)
+
+@dataclass(frozen=True)
+class _Calls:
+    """The layers, called with the weights of the model that is being trained."""
+
+    layers: GrowthModel
+    weights: Weights
+
+    def normalised(self, columns: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+        statistics = self.weights["normalization"]
+        return self.layers.normalization.stateless_call([], statistics, columns, series=lines)[0]
+
+    def line(self, inputs: tf.Tensor, lines: tf.Tensor) -> Callable[[], tf.Tensor]:
+        dense = partial(self.layers.dense.stateless_call, self.weights["dense"], [])
+        return lambda: tf.squeeze(dense(inputs, series=lines)[0], -1)
 
 
-def _sketch_batch(data: dict[str, tf.Tensor], normalised: Any) -> Batch:
-    """Every member of a cluster holds the whole sketch, so there is nothing to add up."""
+def _row_slab(data: dict[str, tf.Tensor], calls: _Calls, index: tf.Tensor | int) -> Slab:
+    series, target = data["series"][index], data["target"][index]
+    lines, present = tf.gather(data["lines"], series), ~tf.math.is_nan(target)
+    inputs = calls.normalised(tf.transpose(data["inputs"][:, index], [1, 2, 0]), lines)
+    inputs = tf.where(present[..., None], inputs, tf.zeros_like(inputs))
+    target = tf.where(present, target, tf.zeros_like(target))
+    weight = data["weight"][index] if "weight" in data else None
+    return Slab(inputs, target, calls.line(inputs, lines), data["count"], series, present, weight)
+
+
+def _sketch_slab(data: dict[str, tf.Tensor], calls: _Calls) -> Slab:
     rows, mean, scale = stand_in_rows(data["factor"]), data["mean"][:, None], data["scale"][:, None]
     offsets = rows[..., :-1] * scale
     columns = mean + offsets
     # A mean such as a timestamp rounds away the offset's last digits, so they rejoin afterwards.
-    inputs = normalised(columns) + (offsets - (columns - mean)) / scale
-    return Batch(inputs, rows[..., -1], None, None, data["count"], SINGLE_PROCESS)
+    inputs = calls.normalised(columns, data["lines"]) + (offsets - (columns - mean)) / scale
+    return Slab(inputs, rows[..., -1], calls.line(inputs, data["lines"]), data["count"])
 
 
 def stand_in_rows(factor: tf.Tensor) -> tf.Tensor:
@@ -143,7 +159,9 @@ def trainer_for(
         rows = data["target"].size
     # XLA cannot compile the collectives that a cluster needs on the CPU.
     xla = rows >= _XLA_MIN_ROWS and cluster.size == 1
-    shape = (model.width, model.dense.units, trained, model.intercept, "weight" in data)
+    # The members of a cluster must trace the same programs, whatever their shares.
+    one_slab = len(data.get("series", ())) < 2 and cluster.size == 1
+    shape = (model.width, model.dense.units, trained, model.intercept, "weight" in data, one_slab)
     return _cached(device, loss, *shape, xla, cluster)
 
 
