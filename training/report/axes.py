@@ -1,9 +1,8 @@
 """An axis: its range, and which of Matplotlib's locators and formatters suit it."""
 # mypy: disable-error-code="no-untyped-call"
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -14,8 +13,7 @@ from growthcast.model.description import SECONDS_PER
 
 Kind: TypeAlias = Literal["linear", "log", "date", "count", "percent"]
 
-_MARGIN, _ROUNDING = 0.04, 1e-11
-_SMALLEST = 1e-280
+_MARGIN, _ROUNDING, _SMALLEST = 0.04, 1e-11, 1e-280
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 _DATE_FORMATS = {
     "formats": ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"],
@@ -45,11 +43,10 @@ class Axis:
             low, high = max(low, bottom - room), min(high, top + room)
 
         size = max(abs(low), abs(high), kind == "log")
-        margin = (high - low) * _MARGIN
-        if high - low <= size * _ROUNDING * (kind != "date") + 1e-3 * (kind == "date"):
-            margin = {"log": 0.1, "date": 1.0}.get(kind, size / 10 or 1.0)
+        margin = max((high - low) * _MARGIN, _SMALLEST)
+        if high - low <= (1e-3 if kind == "date" else size * _ROUNDING):
+            margin = {"log": 0.1, "date": 1.0}.get(kind, size / 10 if size > _SMALLEST else 1.0)
         least, most = _extremes(kind)
-        margin = max(margin, _SMALLEST)
         return cls(label, kind, max(low - margin, least), min(high + margin, most))
 
     @property
@@ -62,10 +59,10 @@ class Axis:
         ends = np.clip([self.low - extra, self.high + extra], *_extremes(self.kind))
         return np.asarray(10**ends if self.kind == "log" else ends)
 
+    @np.errstate(all="ignore")
     def share(self, values: ArrayLike) -> Floats:
         """0 at the low end and 1 at the high end. On a log axis, zero and less are at -inf."""
-        with np.errstate(all="ignore"):
-            return (_along(self.kind, values) - self.low) / (self.high - self.low)
+        return (_along(self.kind, values) - self.low) / (self.high - self.low)
 
     def placed(self, values: Floats) -> Floats:
         """In Matplotlib's units, which for dates are days."""
@@ -82,19 +79,18 @@ class Axis:
             calendar = dates.AutoDateLocator("UTC", 3, 7, interval_multiples=not in_days)
             calendar.maxticks[dates.DAILY] = 7 - in_days
             return calendar, dates.ConciseDateFormatter(calendar, "UTC", **_DATE_FORMATS)
-        labels = _Labels(self.kind)
+        locator: Any = ticker.MaxNLocator(6, steps=[1, 2, 5], integer=self.kind == "count")
+        ends = self.limits()
         if self.kind == "log" and span >= 1:
-            if max(-self.low, self.high) > 30:  # Here a `LogLocator` may overflow.
+            locator = ticker.LogLocator(subs=(1, 2, 5) if span < 2.4 else (1,), numticks=7)
+            if max(-self.low, self.high) > 30:  # Here that one may overflow.
                 powers = ticker.MaxNLocator(4, integer=True).tick_values(self.low, self.high)
-                return ticker.FixedLocator([10.0**p for p in powers if abs(p) < 308]), labels
-            return ticker.LogLocator(subs=(1, 2, 5) if span < 2.4 else (1,), numticks=7), labels
-        locator = ticker.MaxNLocator(6, steps=[1, 2, 5], integer=self.kind == "count")
-        if (
-            max(len(number_label(x, self.limits())) for x in locator.tick_values(*self.limits()))
-            > 5
-        ):
+                locator = ticker.FixedLocator([10.0**p for p in powers if abs(p) < 308])
+        elif any(len(self._label(tick, *ends)) > 5 for tick in locator.tick_values(*ends)):
             locator.set_params(nbins=3)
-        return locator, labels
+        return locator, ticker.FuncFormatter(
+            lambda tick, _: self._label(tick, *sorted(locator.axis.get_view_interval()))
+        )
 
     def round_values(self) -> Floats:
         """Where its ticks are, in the data's own units."""
@@ -103,31 +99,18 @@ class Axis:
         ticks = np.fromiter(locator.tick_values(*(dates.num2date(ends) if dated else ends)), "f8")
         return np.round((ticks - _epoch()) * SECONDS_PER["day"], 4) if dated else ticks
 
-
-class _Labels(ticker.Formatter):
-    """One notation for a whole axis: 2020, 500G or 4e21. Matplotlib's own would round close ticks
-    to the same label, and write the year 2020 as 2.02k."""
-
-    def __init__(self, kind: Kind) -> None:
-        self._kind = kind
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        assert self.axis is not None
-        label = number_label(x, self.axis.get_view_interval(), log=self._kind == "log")
-        return label + "%" * (self._kind == "percent")
-
-
-def number_label(value: float, ends: Iterable[float], *, log: bool = False) -> str:
-    low, high = sorted(ends)
-    largest = max(-low, high)
-    # A multiple of a step is only nearly round, and the one that should be zero may not be.
-    if not np.isfinite(value) or (abs(value) < (high - low) * _ROUNDING and not log):
-        return "0"
-    digits, exponent = f"{value:.12e}".split("e")
-    if largest >= 1000.0 ** len(_PREFIXES) or (low if log else largest / 10) < 1e-4:
-        return f"{float(digits):.13g}e{int(exponent)}"
-    thousands = min(max(int(exponent) // 3, 0), len(_PREFIXES) - 1) * (largest >= 10_000)
-    return f"{value / 1000.0**thousands:.13g}{_PREFIXES[thousands]}"
+    def _label(self, tick: float, low: float, high: float) -> str:
+        """One notation for a whole axis: 2020, 500G or 4e21. Matplotlib's own would round close
+        ticks to the same label, and write the year 2020 as 2.02k."""
+        largest, log, unit = max(-low, high), self.kind == "log", "%" * (self.kind == "percent")
+        # A multiple of a step is only nearly round, and the one that should be zero may not be.
+        if abs(tick) < (high - low) * _ROUNDING and not log:
+            return f"0{unit}"
+        digits, exponent = f"{tick:.12e}".split("e")
+        if largest >= 1000.0 ** len(_PREFIXES) or (low if log else largest / 10) < 1e-4:
+            return f"{float(digits):.13g}e{int(exponent)}{unit}"
+        thousands = np.clip(int(exponent) // 3, 0, len(_PREFIXES) - 1) * (largest >= 10_000)
+        return f"{tick / 1000.0**thousands:.13g}{_PREFIXES[thousands]}{unit}"
 
 
 def _extremes(kind: Kind) -> tuple[float, float]:

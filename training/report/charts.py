@@ -36,16 +36,13 @@ def shorten(name: str, most: int = _MAX_NAME) -> str:
 
 
 def one_series(fit: FittedModel, series: Ints, plotted: PlotData) -> list[Chart]:
-    description, actual = fit.description, plotted.actual
+    description = fit.description
     if description.time is None:
         terms = range(len(plotted.curves))
         return [_course(plotted, description, plotted.logarithmic, term) for term in terms]
 
-    sketch, positive = fit.estimate.summary.sketch.take(series), actual[actual > 0]
-    # Over a narrow range, a log axis shows the same picture again.
-    wide = sketch.lowest_value[0] >= 0 and positive.max(initial=0) > 2 * positive.min(
-        initial=np.inf
-    )
+    sketch = fit.estimate.summary.sketch.take(series)
+    wide = sketch.lowest_value[0] >= 0 and _is_wide(plotted.actual)
     charts = [_course(plotted, description, log) for log in (False, True)[: 1 + bool(wide)]]
     if wide:
         del charts[not plotted.logarithmic].marks["trend"]  # It is shown where it is straight.
@@ -62,14 +59,20 @@ def one_series(fit: FittedModel, series: Ints, plotted: PlotData) -> list[Chart]
 
 
 def each_series(plotted: Sequence[PlotData], description: Description) -> list[Chart]:
-    """A chart for each: on the axes where its trend is straight, unless those would hide zeros."""
+    """A chart for each: all on log axes if most need them, unless those would hide zeros."""
+    log = np.mean([one.logarithmic and _is_wide(one.actual) for one in plotted]) > 0.5
     charts = []
     for one in plotted:
-        chart = _course(one, description, one.logarithmic and bool(np.all(one.actual > 0)))
+        chart = _course(one, description, bool(log and np.all(one.actual > 0)))
         del chart.marks["trend"]
         name = shorten(one.result["series"])
         charts.append(replace(chart, title=name, remark=_pace_in_words(one, description)))
     return charts
+
+
+def _is_wide(values: Floats) -> bool:
+    """Over a narrow range, a log axis shows the same picture again."""
+    return bool(values.max(initial=0) / 4 > values.min(initial=np.inf, where=values > 0))
 
 
 def _pace_in_words(plotted: PlotData, description: Description) -> str:
@@ -116,7 +119,7 @@ def _course(plotted: PlotData, description: Description, log: bool, term: int = 
         Axis.around(shorten(description.value), "log" if log else "linear", y, lower, high.upper),
         marks,
         {"interval": interval(description)},
-        note=" ".join(notes),
+        notes=tuple(notes),
     )
 
 

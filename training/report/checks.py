@@ -52,7 +52,7 @@ def _residuals(plotted: Sequence[PlotData], description: Description) -> Chart:
         across,
         Axis.around("standard deviations of each series" if many else labels[0], "linear", [y, -y]),
         {"rows": [x, y], "guide": [EDGES, [0, 0]], "change": [[change] * 2, EDGES]},
-        note="A pattern here is something that the trend and the season leave out.",
+        notes=("A pattern in the residuals is something that the trend and season leave out.",),
     )
 
 
@@ -64,7 +64,6 @@ def _predicted_against_actual(plotted: Sequence[PlotData]) -> Chart:
         axis,
         replace(axis, label="predicted"),
         {"rows": points, "guide": [EDGES, EDGES]},
-        note="A perfect fit would put every row on the line.",
     )
 
 
@@ -85,5 +84,4 @@ def _loss(losses: Floats) -> Chart:
         Axis.around("step", "count", steps),
         Axis.around("loss, standardised", "log" if wide else "linear", path[1], [0]),
         {"steps": path, "knots": path},
-        note="The loss before each step of the training loop.",
     )

@@ -52,7 +52,7 @@ class Chart:
     """For the key, where a look's name will not do."""
     remark: str = ""
     """The answer, in a few words."""
-    note: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def drawn(self) -> dict[str, Floats]:

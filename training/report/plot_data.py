@@ -86,7 +86,9 @@ def gather(fit: FittedModel, series: Ints, since: float | None = None) -> list[P
         mean = sketch.mean[at, : sketch.width]
         if timed:
             first = sketch.first[at] if since is None else since
-            ahead, sweep = _future(description, first, sketch.last[at])
+            last = sketch.last[at]
+            cycles = [season.period for season in seasons[at] if season.period < last - first]
+            ahead, sweep = _future(description, first, last, max(cycles, default=0))
             curves = [_varying(mean, 0, s) for s in _through(seasons[at], sweep, fit, series[at])]
         else:
             columns = enumerate(np.vstack([sample[:, :-1], mean]).T[:_MAX_FEATURES])
@@ -125,9 +127,11 @@ def _seasons(fit: FittedModel, series: int) -> list[Season]:
     return sorted((season for season in seasons if season.period), key=lambda s: s.period)
 
 
-def _future(description: Description, first: float, last: float) -> tuple[Floats, Floats]:
-    """Round times after `last`, and times from `first` to the horizon."""
-    horizon = (last - first) * _HORIZON or abs(last) * _HORIZON
+def _future(
+    description: Description, first: float, last: float, least: float
+) -> tuple[Floats, Floats]:
+    """Round times after `last`, and times from `first` to a horizon at `least` so far ahead."""
+    horizon = max((last - first) * _HORIZON, least) or abs(last) * _HORIZON
     if description.power:
         horizon = min(horizon, _MAX_POWER_HORIZON)
     sweep = np.union1d(np.linspace(first, last + horizon, _POINTS), [last])

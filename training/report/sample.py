@@ -30,17 +30,16 @@ def sample_set_aside(summary: Summary, series: Ints, size: int) -> list[Floats]:
 
     unedited = copy.copy(summary.rows)
     unedited._edits = ()
-    rows = unedited if summary.set_aside[series].any() else ()
-    return _sample(rows, series, size, removed, summary.sketch.width)
+    faulty = np.where(summary.set_aside[series] > 0, series, -1)
+    return _sample(unedited, faulty, size, removed, summary.sketch.width)
 
 
-def _sample(
-    rows: Rows | tuple[()], series: Ints, size: int, pick: Edit, width: int
-) -> list[Floats]:
-    """Every row has had the same chance so far, which falls whenever a sample outgrows `size`."""
+def _sample(rows: Rows, series: Ints, size: int, pick: Edit, width: int) -> list[Floats]:
+    """Every row has had the same chance so far, which falls whenever a sample outgrows `size`.
+    A series of -1 needs none."""
     random = np.random.default_rng(0)
     samples, chances = [np.empty((0, width + 1)) for _ in series], np.ones(len(series))
-    for block in rows:
+    for block in rows if series.max() >= 0 else ():
         for at in np.flatnonzero(np.isin(series, block.segments.labels)):
             own = block.segments.rows_of(range(series[at], series[at] + 1))
             picked = pick(block.cut(own.start, own.stop))

@@ -71,7 +71,7 @@ def test_rounding_is_not_shown_as_residuals(fit_of):
 
 def test_negative_values_get_no_log_axis_and_zeros_get_a_note(fit_of):
     assert "Log axis" not in views(fit_of("negative"))
-    assert "zeros" in views(fit_of("zeros"))["Log axis"].note
+    assert "zeros" in views(fit_of("zeros"))["Log axis"].notes[0]
 
 
 def test_a_power_trend_is_drawn_against_the_quantity_itself(fit_of):
