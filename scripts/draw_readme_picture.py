@@ -12,7 +12,7 @@ PICTURE = Path(__file__).resolve().parents[1] / "docs" / "moore.png"
 
 def main() -> None:
     figure = train().plot(diagnostics=False)
-    figure.set_size_inches(10, 3.9)
+    figure.set_size_inches(12, 3.9)
     drawn = io.BytesIO()
     figure.savefig(drawn, dpi=150)
     # A palette makes the file a third of the size, and flat colours look the same in it.

@@ -1,5 +1,5 @@
 """Shows a fit: as one self-contained page, or as a Matplotlib figure.
 
-`plot_data` gathers rows and forecasts, `charts` and `checks` say what to show of them, and
-`drawing` draws that with Matplotlib, for `page` and `figure` alike.
+`story` chooses the series, and `plot_data` gathers their rows and forecasts. `charts`, `rates`,
+`capacities` and `checks` say what to show, and `drawing` draws it for `page` and `figure` alike.
 """

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from growthcast.model.arrays import Floats
 from growthcast.model.description import SECONDS_PER
 
-Kind: TypeAlias = Literal["linear", "log", "date", "count", "percent"]
+Kind: TypeAlias = Literal["linear", "log", "date", "count"]
 
 _MARGIN, _ROUNDING, _SMALLEST = 0.04, 1e-11, 1e-280
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")
@@ -30,6 +30,7 @@ class Axis:
     kind: Kind
     low: float
     high: float
+    unit: str = ""
     names: dict[float, str] | None = None
     """Ticks that stand in for the round ones."""
 
@@ -89,7 +90,7 @@ class Axis:
         elif any(len(self._label(tick, *ends)) > 5 for tick in locator.tick_values(*ends)):
             locator.set_params(nbins=3)
         return locator, ticker.FuncFormatter(
-            lambda tick, _: self._label(tick, *sorted(locator.axis.get_view_interval()))
+            lambda tick, _: self._label(tick, *sorted(locator.axis.get_view_interval())) + self.unit
         )
 
     def round_values(self) -> Floats:
@@ -102,15 +103,15 @@ class Axis:
     def _label(self, tick: float, low: float, high: float) -> str:
         """One notation for a whole axis: 2020, 500G or 4e21. Matplotlib's own would round close
         ticks to the same label, and write the year 2020 as 2.02k."""
-        largest, log, unit = max(-low, high), self.kind == "log", "%" * (self.kind == "percent")
+        largest, log = max(-low, high), self.kind == "log"
         # A multiple of a step is only nearly round, and the one that should be zero may not be.
         if abs(tick) < (high - low) * _ROUNDING and not log:
-            return f"0{unit}"
+            return "0"
         digits, exponent = f"{tick:.12e}".split("e")
         if largest >= 1000.0 ** len(_PREFIXES) or (low if log else largest / 10) < 1e-4:
-            return f"{float(digits):.13g}e{int(exponent)}{unit}"
+            return f"{float(digits):.13g}e{int(exponent)}"
         thousands = np.clip(int(exponent) // 3, 0, len(_PREFIXES) - 1) * (largest >= 10_000)
-        return f"{tick / 1000.0**thousands:.13g}{_PREFIXES[thousands]}{unit}"
+        return f"{tick / 1000.0**thousands:.13g}{_PREFIXES[thousands]}"
 
 
 def _extremes(kind: Kind) -> tuple[float, float]:

@@ -8,9 +8,8 @@ import numpy as np
 from growthcast.model.arrays import Floats
 from growthcast.model.description import Description
 from growthcast.training.report.axes import Axis, Kind
-from growthcast.training.report.charts import shorten
 from growthcast.training.report.drawing import EDGES, Chart
-from growthcast.training.report.plot_data import PlotData, time_kind
+from growthcast.training.report.plot_data import PlotData, time_axis
 
 _MAX_STEPS = 400
 _ROUNDING = 1e-11
@@ -44,8 +43,7 @@ def _residuals(plotted: Sequence[PlotData], description: Description) -> Chart:
         across = Axis.around("predicted", _value_kind(plotted), x)
     else:
         x = np.concatenate([one.rows.inputs[:, 0] for one in plotted])
-        kind = "log" if description.power else time_kind(description)
-        across = Axis.around(shorten(description.time), kind, x)
+        across = time_axis(description, x)
     change = np.nan if many else plotted[0].change_time
     return Chart(
         "Residuals",

@@ -21,9 +21,20 @@ class Look(NamedTuple):
 
 
 GRID, FAINT, BLUE, ORANGE = "#e7e9ed", "#5f6773", "#1f5fa8", "#d9570f"
+INK, GREEN, RED = "#161b22", "#0a7d5a", "#b3123f"
+LEADERS = {
+    "first": Look("solid", RED, 2),
+    "second": Look("solid", BLUE, 2),
+    "third": Look("dashed", GREEN, 2),
+    "fourth": Look("dotted", INK, 2),
+}
 LOOKS = {
     "future": Look("band", "#5f677312"),
     "interval": Look("band", f"{ORANGE}30"),
+    "doubt": Look("band", f"{BLUE}28"),
+    "ceiling's interval": Look("band", f"{GREEN}24"),
+    "others": Look("solid", "#aab0b9", 0.7),
+    **dict(reversed(LEADERS.items())),
     "rows": Look("dots", f"{BLUE}b8", 5),
     "steps": Look("solid", BLUE),
     "knots": Look("dots", BLUE, 5),
@@ -32,10 +43,15 @@ LOOKS = {
     "change": Look("dotted", "#8b3fb5"),
     "fitted": Look("solid", ORANGE, 0.9),
     "forecast": Look("solid", ORANGE, 2),
-    "set aside": Look("crosses", "#161b22", 6),
+    "ceiling": Look("dashed", GREEN),
+    "capacity": Look("solid", INK, 1),
+    "earliest to latest": Look("solid", f"{RED}80", 5),
+    "full": Look("dots", RED, 9),
+    "peak": Look("dots", RED, 8),
+    "set aside": Look("crosses", INK, 6),
 }
 """From the back to the front."""
-_UNEXPLAINED = ("future", "steps", "knots", "guide", "fitted")
+_UNEXPLAINED = ("future", "steps", "knots", "guide", "fitted", "doubt")
 EDGES = (-np.inf, np.inf)
 _CELLS, _MOST_DOTS = 250, 1200
 
@@ -61,20 +77,24 @@ class Chart:
         return {look: mark for look, mark in marks.items() if not np.isnan(mark).any(0).all()}
 
 
+def shorten(name: str, most: int = 60) -> str:
+    """Keeps both ends, since names often differ only at one. Escapes what cannot be printed."""
+    if len(name) > most:
+        name = f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in name)
+
+
 def key(charts: list[Chart]) -> dict[str, Look]:
     """What the marks on these charts stand for."""
-    return {
-        chart.labels.get(name, name): look
-        for name, look in reversed(LOOKS.items())
-        for chart in charts
-        if name in chart.drawn and name not in _UNEXPLAINED
-    }
+    labels = {name: chart.labels.get(name, name) for chart in charts for name in chart.drawn}
+    return {labels[n]: LOOKS[n] for n in reversed(LOOKS) if n in labels and n not in _UNEXPLAINED}
 
 
 def prepare(axes: Axes) -> None:
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(FAINT)
     axes.tick_params(bottom=False, left=False, labelcolor=FAINT, pad=1)
+    axes.tick_params("x", pad=6)  # Clear of the lowest label on the left.
     axes.grid(color=GRID)
     axes.set_axisbelow(True)
 
@@ -113,7 +133,7 @@ def draw(chart: Chart, axes: Axes) -> None:
             axes.add_artist(Line2D(x, y[0], **style))
         else:
             # Many cycles in a thick line would run together.
-            style |= {"linestyle": shape, "linewidth": size if len(x) < 500 else size / 2}
+            style |= {"linestyle": shape, "linewidth": size if len(x) < 500 else min(size, 0.8)}
             axes.add_artist(Line2D(x, y[0], **style))
 
 

@@ -14,16 +14,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from growthcast.model.arrays import Ints
-from growthcast.model.asking import wording
 from growthcast.model.asking.questions import SeriesNames
-from growthcast.model.asking.ranking import clearest_first
 from growthcast.model.description import OK
 from growthcast.model.errors import UsageError
 from growthcast.training.fitted import FittedModel
-from growthcast.training.report import charts
 from growthcast.training.report.checks import checks
-from growthcast.training.report.drawing import Chart, Look, draw, key, prepare
-from growthcast.training.report.plot_data import MAX_PLOTTED, gather
+from growthcast.training.report.drawing import Chart, Look, draw, key, prepare, shorten
+from growthcast.training.report.story import tell
 
 _MAX_CHOSEN = 60
 _TITLE_LETTERS = 38  # For each column of charts.
@@ -41,22 +38,18 @@ class NotebookFigure(Figure):
 
 
 def plot(fit: FittedModel, series: SeriesNames, diagnostics: bool) -> Figure:
-    chosen, description = _chosen(fit, series), fit.description
-    plotted = gather(fit, chosen)
-    if len(plotted) == 1:
-        shown = charts.one_series(fit, chosen, plotted[0])
-    else:
-        shown = charts.each_series(plotted, description)
-    groups = [shown, checks(plotted, description, fit.losses)][: 1 + diagnostics]
-
-    columns = min(3, max(map(len, groups)))
+    story = tell(fit, None if series is None else _chosen(fit, series))
+    shown = story.side_by_side + story.charts
+    checked = checks(story.plotted, fit.description, fit.losses) if diagnostics else []
+    columns = 2 if len(shown) == 4 and not checked else min(3, len(shown + checked))
+    groups = story.side_by_side, story.charts, checked
     rows = [group[at : at + columns] for group in groups for at in range(0, len(group), columns)]
     width, height = _PANEL_INCHES
     figure = NotebookFigure((width * columns, height * len(rows)), layout="constrained")
     # Six columns divide evenly among one, two or three charts.
     grid = figure.add_gridspec(len(rows), 6)
     for down, row in enumerate(rows):
-        span = 6 // (len(row) if len(shown) <= columns else columns)
+        span = 6 // max(len(row), min(columns, 2))
         for across, chart in enumerate(row):
             _draw(chart, figure.add_subplot(grid[down, across * span : (across + 1) * span]))
 
@@ -65,16 +58,13 @@ def plot(fit: FittedModel, series: SeriesNames, diagnostics: bool) -> Figure:
     legend = figure.legend(samples, looks, loc="outside lower center", ncols=across, frameon=False)
     for text in legend.get_texts():
         text.set(**_as_text())
-    if len(plotted) == 1:
-        answer = wording.headline(plotted[0].result, description)
-        lines = textwrap.fill(answer, _TITLE_LETTERS * columns, max_lines=2)
+    for headline in story.sentences[:1]:
+        lines = textwrap.fill(shorten(headline, 300), _TITLE_LETTERS * columns, max_lines=2)
         figure.suptitle(lines, fontweight="bold", **_as_text())
     return figure
 
 
 def _chosen(fit: FittedModel, series: SeriesNames) -> Ints:
-    if series is None:
-        return clearest_first(fit.results)[:MAX_PLOTTED]
     asked = fit.growth_rate(series)
     statuses = dict(zip(asked["series"], asked["status"], strict=True))
     if not 0 < len(statuses) <= _MAX_CHOSEN:
@@ -88,12 +78,11 @@ def _chosen(fit: FittedModel, series: SeriesNames) -> Ints:
 def _draw(chart: Chart, axes: Axes) -> None:
     prepare(axes)
     draw(chart, axes)
-    axes.set_title(chart.title, loc="left", fontsize="medium", fontweight="bold", **_as_text())
-    axes.set_xlabel(chart.x.title, **_as_text())
-    axes.set_ylabel("\n".join(textwrap.wrap(chart.y.title, _TITLE_LETTERS)), **_as_text())
-    if chart.remark:
-        axes.set_title(f"{chart.title}\n", loc="left", **_as_text())
-        axes.set_title(chart.remark, loc="right", fontsize="small", **_as_text())
+    text, title = _as_text(), chart.title + "\n" * bool(chart.remark)
+    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold", **text)
+    axes.set_title(chart.remark, loc="right", fontsize="small", **text)
+    axes.set_xlabel(chart.x.title, **text)
+    axes.set_ylabel(textwrap.fill(chart.y.title, _TITLE_LETTERS), **text)
 
 
 def _as_text() -> dict[str, Any]:

@@ -4,22 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from growthcast.model.arrays import Floats, Ints
+from growthcast.model.arrays import Floats, Ints, Texts
 from growthcast.model.description import Description
 from growthcast.model.patterns import BINS, FIRST, ORIGIN, WIDTH
 from growthcast.model.times import decode_times
 from growthcast.training.fitted import FittedModel
 from growthcast.training.report.axes import Axis, Kind
+from growthcast.training.report.drawing import shorten
 from growthcast.training.report.sample import sample_rows, sample_set_aside
 
-MAX_PLOTTED = 12
 _MAX_ROWS, _MAX_NUMBERS, _MAX_SET_ASIDE, _MAX_FEATURES = 5000, 500_000, 50, 4
 _POINTS, _MAX_BINS = 100, 3000
 MAX_CYCLES = 16
 """More than these run together, so a chart follows their peaks and troughs."""
-_HORIZON = 0.25
-"""As a share of the time that the rows span."""
+_HORIZON, _FAR = 0.25, 3
+"""As shares of the time that the rows span."""
 _MAX_POWER_HORIZON = np.log(3)
 
 
@@ -55,7 +56,7 @@ class PlotData:
     set_aside: Floats  # [inputs + 1, rows]
     curves: list[Answered]
     """Along time: one, or a season's troughs and its peaks. Without a time, along each of the
-    first features. Other features are at their mean."""
+    first features. Other features are at their mean, or with capacities at their latest."""
     ahead: Answered
     """At a few round times after the last row."""
     seasons: list[Season]
@@ -66,14 +67,34 @@ class PlotData:
     def logarithmic(self) -> bool:
         return bool(self.result["shape"] != "linear")
 
+    @property
+    def straight_on_log(self) -> bool:
+        return self.logarithmic and self.result["shape"] != "logistic"
 
-def time_kind(description: Description) -> Kind:
-    return "date" if description.dated else "linear"
+
+def time_axis(description: Description, times: ArrayLike, log: bool = True) -> Axis:
+    """Only a power trend's can be `log`."""
+    kind: Kind = "date" if description.dated else "log" if log and description.power else "linear"
+    return Axis.around(shorten(description.terms[0]), kind, times)
+
+
+def names_of(fit: FittedModel, series: Ints) -> Texts:
+    return np.array([fit.estimate.summary.names[number] for number in series], object)
+
+
+def as_numbers(times: Any) -> Floats:
+    """Times from a table. A date is Unix seconds, and a missing one NaN."""
+    times = np.asarray(times)
+    dated = times.dtype.kind == "M"
+    return np.asarray((times - np.datetime64(0, "s")) / np.timedelta64(1, "s") if dated else times)
 
 
 @np.errstate(all="ignore")
-def gather(fit: FittedModel, series: Ints, since: float | None = None) -> list[PlotData]:
-    """Of series that have a fit: all their history, or their rows `since` a time."""
+def gather(
+    fit: FittedModel, series: Ints, since: float | None = None, crossings: Floats | None = None
+) -> list[PlotData]:
+    """Of series that have a fit: all their history, or their rows `since` a time. The curves run
+    on to each one's `crossings`, unless those are far off."""
     summary, description = fit.estimate.summary, fit.description
     sketch, timed = summary.sketch.take(series), description.time is not None
     size = min(_MAX_ROWS, _MAX_NUMBERS // (len(series) * sketch.width) + 1)
@@ -84,11 +105,12 @@ def gather(fit: FittedModel, series: Ints, since: float | None = None) -> list[P
     questions = []
     for at, sample in enumerate(samples):
         mean = sketch.mean[at, : sketch.width]
+        if description.has_capacity:  # As in the crossing.
+            mean = np.append(0, fit.estimate.predictive.latest_features[series[at]])
         if timed:
-            first = sketch.first[at] if since is None else since
-            last = sketch.last[at]
-            cycles = [season.period for season in seasons[at] if season.period < last - first]
-            ahead, sweep = _future(description, first, last, max(cycles, default=0))
+            first, last = sketch.first[at] if since is None else since, sketch.last[at]
+            fills = np.empty(0) if crossings is None else crossings[at]
+            ahead, sweep = _future(description, first, last, seasons[at], fills)
             curves = [_varying(mean, 0, s) for s in _through(seasons[at], sweep, fit, series[at])]
         else:
             columns = enumerate(np.vstack([sample[:, :-1], mean]).T[:_MAX_FEATURES])
@@ -98,7 +120,7 @@ def gather(fit: FittedModel, series: Ints, since: float | None = None) -> list[P
             sample[:, 0], set_aside[at][:, 0] = np.exp(sample[:, 0]), np.exp(set_aside[at][:, 0])
         questions.append([sample[:, :-1], _varying(mean, 0, ahead), *curves])
 
-    results: list[Any] = fit.table([summary.names[n] for n in series]).to_dict("records")
+    results: list[Any] = fit.table(names_of(fit, series)).to_dict("records")
     return [
         PlotData(
             result=results[at],
@@ -128,16 +150,20 @@ def _seasons(fit: FittedModel, series: int) -> list[Season]:
 
 
 def _future(
-    description: Description, first: float, last: float, least: float
+    description: Description, first: float, last: float, seasons: list[Season], fills: Floats
 ) -> tuple[Floats, Floats]:
-    """Round times after `last`, and times from `first` to a horizon at `least` so far ahead."""
-    horizon = max((last - first) * _HORIZON, least) or abs(last) * _HORIZON
+    """Round times after `last`, and times from `first` to the horizon."""
+    span, waits = last - first, (np.log(fills) if description.power else fills) - last
+    wanted = np.append(1.1 * waits, [season.period for season in seasons])
+    horizon = (
+        wanted.max(initial=span * _HORIZON, where=wanted < span * _FAR) or abs(last) * _HORIZON
+    )
     if description.power:
         horizon = min(horizon, _MAX_POWER_HORIZON)
     sweep = np.union1d(np.linspace(first, last + horizon, _POINTS), [last])
     if description.power:
         sweep, last = np.exp(sweep), np.exp(last)
-    future = Axis.around("", time_kind(description), [last, sweep[-1]])
+    future = time_axis(description, [last, sweep[-1]], log=False)
     times = future.round_values()
     return times[(times > last) & (times <= future.high)], sweep
 
@@ -178,12 +204,11 @@ def _varying(mean: Floats, term: int, values: Floats) -> Floats:
 def _answer(fit: FittedModel, series: Ints, questions: list[list[Floats]]) -> list[list[Answered]]:
     """Puts every series' sets of inputs to the model in one batch."""
     description, counts = fit.description, [sum(map(len, asked)) for asked in questions]
-    names = np.array([fit.estimate.summary.names[number] for number in series], object)
     parts = [part for asked in questions for part in asked]
     inputs, timed = np.concatenate(parts), description.time is not None
     frame = fit.forecast(
         decode_times(inputs[:, 0], dated=description.dated) if timed else None,
-        series=np.repeat(names, counts),
+        series=np.repeat(names_of(fit, series), counts),
         features=inputs[:, int(timed) :] if description.features else None,
         strict=False,
     )

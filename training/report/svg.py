@@ -17,7 +17,7 @@ from matplotlib.ticker import FixedLocator
 from growthcast.training.report.drawing import Chart, draw, prepare
 
 # In points, which a phone shows as about a pixel each.
-_WIDTH, _LETTER, _TOP, _RIGHT, _BOTTOM = 330, 7, 7, 16, 32
+_WIDTH, _LETTER, _TOP, _RIGHT, _BOTTOM = 330, 7, 7, 16, 37
 _SETTINGS = {"svg.fonttype": "none", "font.size": 11, "path.simplify_threshold": 0.3}
 _SETTINGS_LOCK = threading.Lock()
 # The page's own style stands in for these.

@@ -4,15 +4,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from growthcast.model.arrays import Ints
 from growthcast.model.asking import wording
-from growthcast.model.asking.ranking import problems
+from growthcast.model.asking.ranking import fastest_first, have_levelled_off, problems
 from growthcast.model.asking.wording import moment, number
 from growthcast.model.description import Description
 from growthcast.model.times import decode_times
 from growthcast.training.fitted import FittedModel
-from growthcast.training.report.charts import shorten
-from growthcast.training.report.plot_data import PlotData
+from growthcast.training.report.drawing import shorten
+from growthcast.training.report.plot_data import PlotData, names_of
 
 Table: TypeAlias = list[dict[str, str]]
 
@@ -35,13 +34,13 @@ def forecasts(plotted: PlotData, description: Description) -> Table:
     ]
 
 
-def ranking(fit: FittedModel, ranked: Ints) -> Table:
+def ranking(fit: FittedModel) -> Table:
     """Every series, or the two ends of a long ranking."""
+    ranked = fastest_first(fit.results)
     ranks = np.arange(len(ranked))
     ranks = np.union1d(ranks[:_FASTEST], ranks[-_SLOWEST:])
-    names = fit.estimate.summary.names
-    results: list[Any] = fit.table([names[series] for series in ranked[ranks]]).to_dict("records")
-    cells = wording.ranking_cells(results, fit.description)
+    results: list[Any] = fit.table(names_of(fit, ranked[ranks])).to_dict("records")
+    cells = wording.ranking_cells(results, fit.description, by_peak=have_levelled_off(fit.results))
     return [
         {"#": f"{rank + 1:,}", "series": shorten(result["series"])}
         | {shorten(heading): cell for heading, cell in figures.items()}

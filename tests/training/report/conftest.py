@@ -50,9 +50,30 @@ def weekly():
     return one(value, days)
 
 
+def fleet():
+    """Each volume gains so much a day, and holds this much on the last day, of 1,000."""
+    volumes = {f"full-{n}": (1, 1010) for n in range(12)} | {"later": (10, 700), "next": (20, 900)}
+    volumes |= {"emptying": (-1, 990), "unsized": (5, 500)}
+    frame = pd.concat(
+        pd.DataFrame({"t": DAYS, "y": now + gain * (T - 39), "s": name, "size": 1000.0})
+        for name, (gain, now) in volumes.items()
+    )
+    frame.loc[frame["s"] == "unsized", "size"] = np.nan
+    return train(frame, time="t", value="y", by="s", capacity="size")
+
+
+def wells():
+    curves = {"slow": (0.4, 1.2), "fast": (0.9, 0.6)}
+    frame = pd.concat(
+        pd.DataFrame({"t": T, "y": top / (1 + (top / 0.01 - 1) * np.exp(-rate * T)), "s": name})
+        for name, (rate, top) in curves.items()
+    )
+    return train(frame, time="t", value="y", by="s")
+
+
 KINDS = {
     "growing": lambda: one(GROWING),
-    "dated": lambda: one(GROWING, DAYS),
+    "dated": lambda: one(GROWING, DAYS, capacity=10_000),
     "milliseconds": lambda: one(GROWING, pd.date_range("2024-01-01", periods=40, freq="10ms")),
     "negative time": lambda: one(GROWING, T - 100),
     "power": lambda: one(GROWING[::-1], 2 ** (T / 2), trend="power"),
@@ -66,6 +87,8 @@ KINDS = {
     "tiny": lambda: one(GROWING * 1e-300),
     "features": lambda: one(np.exp(0.1 * T + 2 * NOISE[1]), features={"load": NOISE[1]}),
     "weekly": weekly,
+    "fleet": fleet,
+    "wells": wells,
     "untimed": untimed,
     "many": many,
 }

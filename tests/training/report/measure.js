@@ -13,7 +13,7 @@ function faultsOf(figure) {
     "too few ticks": ticks.length < 4,
     "text overlaps": ticks.some((a, i) => ticks.slice(0, i).some((b) => overlap(a, b))),
     "text is cut off": !ticks.every(inside),
-    "no rows": !all("path[style*='linecap: round']").some((dots) => overlap(box(dots), frame)),
+    "no marks": all("path[clip-path]:not([style*='#e7e9ed'])").every((m) => !overlap(box(m), frame)),
   };
   const title = figure.querySelector("b").textContent;
   return Object.keys(checks).filter((name) => checks[name]).map((name) => `${title}: ${name}`);

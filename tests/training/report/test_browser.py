@@ -14,7 +14,7 @@ import pytest
 from growthcast.training.report.page import render
 
 DESKTOP, PHONE = 1280, 360
-FIGURES = {"weekly": 7, "milliseconds": 5, "huge": 5, "many": 15}
+FIGURES = {"weekly": 8, "milliseconds": 5, "huge": 6, "many": 17}
 FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),

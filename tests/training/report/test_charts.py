@@ -6,19 +6,19 @@ import pytest
 
 from growthcast.training.options import Options
 from growthcast.training.reading import open_table
-from growthcast.training.report import charts
+from growthcast.training.report import capacities
 from growthcast.training.report.checks import checks
 from growthcast.training.report.plot_data import gather
 from growthcast.training.report.sample import sample_rows
+from growthcast.training.report.story import tell
 from growthcast.training.summary.cluster import SINGLE_PROCESS
 from growthcast.training.summary.summarise import summarise
 
 
 def views(fit):
-    first = np.array([0])
-    (plotted,) = gather(fit, first)
-    shown = charts.one_series(fit, first, plotted) + checks([plotted], fit.description, fit.losses)
-    return {chart.title: chart for chart in shown}
+    story = tell(fit)
+    checked = checks(story.plotted, fit.description, fit.losses)
+    return {chart.title: chart for chart in story.side_by_side + story.charts + checked}
 
 
 def test_the_forecast_runs_on_past_the_rows(fit_of):
@@ -54,6 +54,43 @@ def test_rows_set_aside_are_marked_and_do_not_stretch_the_axes(fit_of):
     assert time.astype("M8[s]").astype("M8[D]").astype(str).tolist() == ["2024-04-10", "1924-10-27"]
     assert value[0] == 0 < chart.y.low
     assert chart.x.share(time[1]) < 0
+
+
+def test_the_rate_over_time_is_in_percent(fit_of):
+    time, rate = views(fit_of("exact"))["The rate over time"].drawn["steps"]
+    np.testing.assert_allclose([time, rate], [np.arange(40), [100] * 40], rtol=1e-4)
+    assert "The rate over time" not in views(fit_of("negative"))
+
+
+def test_a_fleet_leads_with_the_next_to_fill_however_many_are_full(fit_of):
+    story = tell(fit_of("fleet"))
+    assert story.sentences[0].startswith("y: 12 already full, and next fills next, at 2024-02-1")
+    assert [row["series"] for row in story.soonest[3:]] == ["next", "later", "emptying", "unsized"]
+    assert [chart.title for chart in story.charts[3:]] == ["next", "later", "emptying", "unsized"]
+    assert "capacity" not in story.charts[-1].drawn
+
+
+def test_a_chart_runs_on_to_the_crossing_of_its_capacity(fit_of):
+    chart = views(fit_of("fleet"))["later"]
+    (time,), (level,) = chart.drawn["full"]
+    assert (time - chart.drawn["rows"][0, -1]) / 86_400 == pytest.approx(30, abs=0.5)
+    assert level == 1000 < chart.y.high
+    assert chart.drawn["earliest to latest"][0, 0] <= time < chart.x.high
+
+
+def test_of_a_large_fleet_only_the_nearest_to_capacity_are_asked(fit_of, monkeypatch):
+    monkeypatch.setattr(capacities, "_MAX_ASKED", 1)
+    story = tell(fit_of("fleet"))
+    assert [row["series"] for row in story.soonest[3:]] == ["next"]
+    assert story.sentences[1].startswith("Of the 13 series that are nearest")
+
+
+def test_wells_are_compared_by_their_peaks_and_drawn_under_their_ceilings(fit_of):
+    shown = views(fit_of("wells"))
+    assert shown["Smoothed values"].labels["first"] == "fast"
+    for name, top in (("fast", 0.6), ("slow", 1.2)):
+        assert shown[name].y.kind == "linear"
+        np.testing.assert_allclose(shown[name].drawn["ceiling"][1], top, rtol=1e-3)
 
 
 def test_residuals_are_those_of_least_squares(fit_of):

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWar
 
 
 def titles(figure):
-    return [axes.get_title("left") for axes in figure.axes]
+    return [axes.get_title("left").strip() for axes in figure.axes]
 
 
 def test_a_figure_shows_in_a_notebook_and_leaves_matplotlib_as_it_was(fit_of):
@@ -18,7 +18,7 @@ def test_a_figure_shows_in_a_notebook_and_leaves_matplotlib_as_it_was(fit_of):
     figure = fit_of("dated").plot()
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert titles(figure) == [
-        *("Linear axis", "Log axis"),
+        *("Linear axis", "Log axis", "The rate over time"),
         *("Residuals", "Predicted against actual", "Loss per step"),
     ]
     assert figure.axes[1].get_yscale() == "log"
@@ -44,7 +44,7 @@ def test_a_forecast_that_leaves_the_chart_does_not_run_along_its_edge(fit_of):
 def test_chosen_series_are_plotted_in_order_with_their_names_as_text(fit_of, awkward):
     figure = fit_of("many").plot([awkward[1], "negative"], diagnostics=False)
     figure.draw_without_rendering()  # As a formula, the name would not parse.
-    assert [title.strip() for title in titles(figure)] == [awkward[1], "negative"]
+    assert titles(figure)[2:] == [awkward[1], "negative"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import pytest
 
+from growthcast.training import publish
 from growthcast.training.report import page, svg
 from growthcast.training.report.axes import Axis
 from growthcast.training.report.drawing import Chart
@@ -88,15 +89,26 @@ def test_a_notebook_gets_a_fragment_with_no_serving_instructions(fit_of):
     assert "pre" not in parsed.tags
 
 
-def test_export_writes_the_report_unless_told_not_to(fit_of, tmp_path):
-    fit_of("growing").export(tmp_path / "disks")
-    fit_of("growing").export(tmp_path / "disks", report=False)
+@pytest.fixture
+def export(fit_of, monkeypatch):
+    """Without the SavedModel itself, which takes seconds."""
+
+    def folders(signatures, examples, version):
+        (version / "assets.extra").mkdir(parents=True)
+
+    monkeypatch.setattr(publish, "write_saved_model", folders)
+    return fit_of("growing").export
+
+
+def test_export_writes_the_report_unless_told_not_to(export, tmp_path):
+    export(tmp_path / "disks")
+    export(tmp_path / "disks", report=False)
     (report,) = tmp_path.rglob("report.html")
     assert report == tmp_path / "disks/1/assets.extra/report.html"
     assert "--name=disks" in report.read_text(encoding="utf-8")
 
 
-def test_a_report_that_fails_says_why_and_raises_nothing(fit_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "gather", lambda *_: 1 / 0)
-    page.write_report(fit_of("growing"), "model", tmp_path / "report.html")
-    assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
+def test_a_report_that_fails_does_not_stop_the_model(export, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "tell", lambda _: 1 / 0)
+    assert export(tmp_path) == 1
+    assert "ZeroDivisionError" in (tmp_path / "1/assets.extra/report.html").read_text("utf-8")
