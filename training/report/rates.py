@@ -13,6 +13,8 @@ from growthcast.training.report.axes import Axis
 from growthcast.training.report.drawing import EDGES, LEADERS, Chart, shorten
 from growthcast.training.report.plot_data import as_numbers, names_of, time_axis
 
+_TENFOLD = 900.0  # Percent.
+
 
 def rate_over_time(fit: FittedModel, series: Ints) -> list[Chart]:
     (history,) = _histories(fit, series)
@@ -33,9 +35,13 @@ def side_by_side(fit: FittedModel, series: Ints) -> list[Chart]:
     lines["others"] = np.hstack([gap, *(np.hstack([h, gap]) for h in histories[len(LEADERS) :])])
 
     time, value, *_ = np.hstack(histories)
-    log = 0 < value.min() < value.max() / 100 and not have_levelled_off(fit.results)
-    across = time_axis(fit.description, time)
-    up = Axis.around(shorten(fit.description.value), "log" if log else "linear", value)
+    positive = value[value > 0]
+    # Counts that start from zero are smoothed to tiny numbers, which would take half a log axis.
+    least, middle, most = np.quantile(positive, [0, 0.5, 1]) if len(positive) else np.ones(3)
+    held = max(least, middle / 1000), most
+    log = value.min() >= 0 and most > 100 * least and not have_levelled_off(fit.results)
+    across, name = time_axis(fit.description, time), shorten(fit.description.value)
+    up = Axis.around(name, "log", held) if log else Axis.around(name, "linear", value)
     values, rates = ({name: line[[0, row]] for name, line in lines.items()} for row in (1, 2))
     charts = [Chart("Smoothed values", across, up, values), *_rates(fit, histories, rates)]
     return [replace(chart, labels=labels) for chart in charts]
@@ -48,13 +54,15 @@ def _rates(
     time, _, rate, *_ = np.hstack(histories)
     if not np.isfinite(rate).any():
         return []
+    named = [history[2] for history in histories[: len(LEADERS)]]
+    usual = np.ravel([np.quantile(each, [0.05, 0.95], method="nearest") for each in named])
     # A start from near zero is growth of any size, and must not flatten the rest.
-    usual = np.ravel([np.quantile(each[2], [0.05, 0.95], method="nearest") for each in histories])
+    usual = np.minimum(usual, max(_TENFOLD, 5 * np.nanmedian(rate)))
     # Beside an early rate that is many times today's, the recent years would all look like zero.
     log = rate.min() > 0 and 10 < usual.max() / usual.min() < 1000
     label = f"growth per {shorten(unit_of_time(fit.description))}"
-    held = [*usual, *rate[-1:], 0]
-    up = replace(Axis.around(label, "log" if log else "linear", held, rate, *bounds), unit="%")
+    up = Axis.around(label, "log" if log else "linear", [*usual, rate[-1], 0], rate, *bounds)
+    up = replace(up, unit="%")
     across = time_axis(fit.description, time)
     return [Chart("The rate over time", across, up, marks | {"guide": [EDGES, [0, 0]]})]
 

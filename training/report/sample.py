@@ -1,7 +1,5 @@
 """A bounded, seeded sample of the rows of a few series."""
 
-import copy
-
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
@@ -28,10 +26,8 @@ def sample_set_aside(summary: Summary, series: Ints, size: int) -> list[Floats]:
         whole = len(kept.value) == len(block.value)
         return block.cut(0, 0) if whole else block.where(~np.isin(block.row, kept.row))
 
-    unedited = copy.copy(summary.rows)
-    unedited._edits = ()
     faulty = np.where(summary.set_aside[series] > 0, series, -1)
-    return _sample(unedited, faulty, size, removed, summary.sketch.width)
+    return _sample(summary.rows.unedited(), faulty, size, removed, summary.sketch.width)
 
 
 def _sample(rows: Rows, series: Ints, size: int, pick: Edit, width: int) -> list[Floats]:
