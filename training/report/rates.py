@@ -23,7 +23,7 @@ def rate_over_time(fit: FittedModel, series: Ints) -> list[Chart]:
     marks = {"steps": [time, rate], "doubt": [time, lower, upper], "change": [[*change] * 2, EDGES]}
     if _in_percent(peak) > 1.25 * abs(rate[-1]):  # A steady rate has no peak to speak of.
         marks["peak"] = [when, _in_percent(peak)]
-    return _rates(fit, [history], marks, lower, upper)
+    return _rates(fit, [history], marks, lower, upper, _in_percent(peak))
 
 
 def side_by_side(fit: FittedModel, series: Ints) -> list[Chart]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from growthcast.training import train
+from growthcast.training.report.page import render
 
 AWKWARD = (
     "<script>alert(1)</script>",
@@ -99,9 +100,14 @@ def fit_of():
     return cache(lambda kind: KINDS[kind]())
 
 
+@pytest.fixture(scope="session")
+def page_of(fit_of):
+    return cache(lambda kind: render(fit_of(kind), AWKWARD[1] + AWKWARD[3][:200]))
+
+
 @pytest.fixture(params=KINDS)
-def any_fit(request, fit_of):
-    return fit_of(request.param)
+def any_page(request, page_of):
+    return page_of(request.param)
 
 
 @pytest.fixture(scope="session")

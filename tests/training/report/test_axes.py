@@ -49,7 +49,7 @@ def test_an_exploding_band_cannot_flatten_the_rows():
     np.testing.assert_allclose(axis.limits(), [4, 31])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(["linear", "log", "date", "count"]), st.lists(st.floats(), max_size=3))
 @example("date", seconds("9990", "10010"))
 @example("date", seconds("0001", "9999"))

@@ -11,8 +11,6 @@ from urllib.parse import unquote
 
 import pytest
 
-from growthcast.training.report.page import render
-
 DESKTOP, PHONE = 1280, 360
 FIGURES = {"weekly": 8, "milliseconds": 5, "huge": 6, "many": 17}
 FLAGS = (
@@ -22,11 +20,11 @@ FLAGS = (
 
 
 @pytest.fixture(scope="module")
-def layouts(fit_of, awkward, tmp_path_factory):
+def layouts(page_of, tmp_path_factory):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:
         pytest.skip("there is no Chromium on PATH")
-    pages = {kind: html.escape(render(fit_of(kind), awkward[3][:200])) for kind in FIGURES}
+    pages = {kind: html.escape(page_of(kind)) for kind in FIGURES}
     frames = (
         f'<iframe id="{kind} {width}" width="{width}" height="800" srcdoc="{page}"></iframe>'
         for kind, page in pages.items()

@@ -1,4 +1,5 @@
 import calendar
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from growthcast.training.summary.cluster import SINGLE_PROCESS
 from growthcast.training.summary.summarise import summarise
 
 
+@cache
 def views(fit):
     story = tell(fit)
     checked = checks(story.plotted, fit.description, fit.losses)

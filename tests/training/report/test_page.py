@@ -28,9 +28,8 @@ class Parsed(HTMLParser):
             self.texts.append(data.strip())
 
 
-def test_every_kind_of_fit_gets_a_small_offline_page_with_its_charts(any_fit):
-    html = page.render(any_fit, "model")
-    parsed = Parsed(html)
+def test_every_kind_of_fit_gets_a_small_offline_page_with_its_charts(any_page):
+    parsed = Parsed(any_page)
     assert {"Residuals", "Predicted against actual", "Loss per step"} <= set(parsed.texts)
     drawn = [value for name, value in parsed.attributes if name == "d"]
     assert len(drawn) >= 10
@@ -39,23 +38,23 @@ def test_every_kind_of_fit_gets_a_small_offline_page_with_its_charts(any_fit):
     assert all(value[0] == "#" for name, value in parsed.attributes if name in ("src", "href"))
     ids = [value for name, value in parsed.attributes if name == "id"]
     assert len(set(ids)) == len(ids)
-    assert len(html.encode()) < 250_000
+    assert len(any_page.encode()) < 250_000
 
 
-def test_the_page_opens_with_the_answer(fit_of):
-    heading = re.search("<h1>(.*)</h1>", page.render(fit_of("exact"), "model"))[1]
+def test_the_page_opens_with_the_answer(page_of):
+    heading = re.search("<h1>(.*)</h1>", page_of("exact"))[1]
     assert heading.startswith("y: doubling every unit of t")
 
 
-def test_names_from_the_data_stay_text(fit_of, awkward):
-    parsed = Parsed(page.render(fit_of("many"), awkward[1]))
+def test_names_from_the_data_stay_text(page_of, awkward):
+    parsed = Parsed(page_of("many"))
     assert not {"script", "img"} & set(parsed.tags)
     assert set(awkward[:3]) <= set(parsed.texts)
     assert awkward[3] not in parsed.texts
 
 
-def test_many_series_are_ranked_and_the_failures_explained(fit_of, awkward):
-    texts = Parsed(page.render(fit_of("many"), "model")).texts
+def test_many_series_are_ranked_and_the_failures_explained(page_of, awkward):
+    texts = Parsed(page_of("many")).texts
     ranking = texts[texts.index("Ranking") : texts.index("Series with no fit")]
     assert ranking[ranking.index("1") + 1] == awkward[0]
     assert ranking[ranking.index("116") + 1] == "falling"
