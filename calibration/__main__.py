@@ -24,7 +24,7 @@ SIMULATIONS = {
     "gauges": (lambda random: simulated.gauges(16_000, random), False, 3.5),
     "projects": (lambda random: simulated.projects(6000, random), False, 0.8),
     "roll-outs": (lambda random: simulated.roll_outs(6000, random), False, 0.5),
-    "volumes": (lambda random: simulated.volumes(12_000, random), True, 4.5),
+    "volumes": (lambda random: simulated.volumes(12_000, random), True, 12.0),
 }
 CAUTION = 1.35
 """A miss counts this much more on a real set, since the next one will surprise us more, and on

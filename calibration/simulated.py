@@ -336,9 +336,10 @@ def roll_outs(count: int, random: Random) -> list[Window]:
 
 def volumes(count: int, random: Random) -> list[Window]:
     """The fleet's kinds, as use or as free space, with histories of any length and fineness."""
-    made = []
+    # A new pace is rare among the kinds, but it is what fills a disk unexpectedly.
+    made, kinds = [], [*fleet.KINDS, *["speedup"] * 3]
     for number in range(count):
-        kind = fleet.KINDS[number % len(fleet.KINDS)]
+        kind = kinds[number % len(kinds)]
         start = pd.Timestamp("2026-11-01") + pd.Timedelta(hours=int(random.integers(168)))
         times = pd.date_range(start, periods=fleet.PAST + fleet.FUTURE, freq="h")
         value = fleet.share_used(kind, times, random)

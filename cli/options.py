@@ -55,7 +55,7 @@ def _fitting(
     ] = None,
     capacity: Annotated[
         str | None,
-        _in(_COLUMNS, metavar="COL|FILE|NUMBER", help="Each series' own target, for reach."),
+        _in(_COLUMNS, metavar="COL|FILE|NUMBER", help="Each series' own target. It may be PromQL."),
     ] = None,
     query: Annotated[
         str | None, _in(_ROWS, metavar="PROMQL", help="What to read from a Prometheus server.")

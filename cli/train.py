@@ -74,6 +74,9 @@ def train(
     folder = out or Path("models", _model_name(files))
     if published := newest_manifest(folder):
         fitting["dated"] = published.description.dated
+        if fitting.get("query") and not fitting.get("by"):
+            # Which labels differ changes with the fleet, and the series' names must not.
+            fitting["by"] = published.description.by
     by_hand = {name: context.params[name] for name in vars(ByHand())}
     with progress_bar() as progress:
         fit = training.train(
@@ -119,5 +122,7 @@ def _model_name(files: list[str] | None) -> str:
     """The first file's stem, in characters that any URL or server config can carry."""
     if not files:
         return "moore"
+    if "://" in files[0]:
+        return "prometheus"  # The address may hold a password.
     stem = Path(Path(files[0]).name.removesuffix(".gz")).stem
     return re.sub(r"[^\w.-]+", "-", stem).strip(".-") or "stdin"

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from growthcast.model.crossing import first_crossing
+from growthcast.model.crossing import first_crossing, probability_by
 from growthcast.model.framework import tf
+from growthcast.model.goal import Goal
 from growthcast.model.layers import GrowthModel
 from growthcast.model.predictive import FUTURE_KNOTS, Forecaster, Predictive
 from growthcast.training import train
@@ -19,18 +20,24 @@ def outlook(slope=1.0, curve="linear"):
     margin = np.maximum(t / 2, 1)
     knots = np.vstack([[-10, 0, 3, 3], np.column_stack([t, t * 0 + 2, margin, margin])])
     numbers = {"last": 0.0, "span": 10.0, "quantile": 2.0, "latest_features": []}
-    numbers |= {"latest_readings": [np.nan] * 2, "season_range": [1, 0, 1, 0]}
+    numbers |= {"latest_readings": [np.nan] * 2, "season_range": [1, 0, 0] * 2}
     numbers = {name: np.array([number]) for name, number in numbers.items()}
-    predictive = Predictive(knots, np.array([0, len(knots)]), **numbers)
+    predictive = Predictive(knots, np.array([0, len(knots)]), rates=np.zeros((2, 2)), **numbers)
     return Forecaster(model, predictive).of(tf.zeros(1, tf.int64))
 
 
 def reach(target, above=True, **line):
-    found = first_crossing(outlook(**line), tf.constant([target], tf.float64), tf.constant([above]))
-    return (
-        *(float(time[0]) for time in (found.earliest, found.time, found.latest)),
-        bool(found.reached[0]),
-    )
+    goal = Goal.of(outlook(**line), tf.constant([target], tf.float64), tf.constant([above]), None)
+    time, earliest, latest = (float(each[0]) for each in first_crossing(goal))
+    return earliest, time, latest, time == 0
+
+
+def test_the_probability_is_that_of_the_band():
+    """At t = 8 the median is 20 and the margin 4, which at 95% is 1.96 deviations."""
+    for target, chance in {16: 0.975, 20: 0.5, 22: 0.16355, 24: 0.025}.items():
+        goal = Goal.of(outlook(), tf.constant([target], tf.float64), tf.constant([True]), None)
+        found = probability_by(goal, tf.constant([8], tf.float64), level=0.95)
+        assert float(found[0]) == pytest.approx(chance, abs=1e-4)
 
 
 def test_bands_run_straight_between_knots_and_on_past_them():

@@ -7,7 +7,7 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.predictive import FUTURE_KNOTS, Predictive
-from growthcast.training.ceilings.bends import MOST_MEMORY, Bends, curve_at
+from growthcast.training.ceilings.bends import FAINT, MOST_MEMORY, Bends, curve_at
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.trend.lines import Lines
 
@@ -77,7 +77,7 @@ def _own_margins(bends: Bends, time: Floats) -> tuple[Floats, Floats, Floats]:
     """At one time for each curve: its value, both margins in logarithms, and the noise's part."""
     time = (time - bends.middle) / bends.spread
     value = np.maximum(curve_at(time[:, None], bends.weights)[:, 0], 1e-150)
-    room, high = 1 - bends.weights[:, 2] * value, np.minimum(value, 1)
+    room = 1 - bends.weights[:, 2] * value
 
     def margin(*slopes: Floats | float) -> Floats:
         along = np.column_stack(np.broadcast_arrays(*slopes))
@@ -88,9 +88,7 @@ def _own_margins(bends: Bends, time: Floats) -> tuple[Floats, Floats, Floats]:
     # The inverse of the value is all but straight in the weights, so that is what errs evenly.
     doubt = margin(room * time, room, -value)
     up = np.fmin(-np.log1p(-np.minimum(doubt, 1)), margin(time, 1, 0) - np.log(room))
-    noise = (
-        bends.quantile * np.sqrt(bends.noise[:, 0] * (1 - high) + bends.noise[:, 1] * high) / high
-    )
+    noise = bends.quantile * np.sqrt(bends.noise * np.maximum(value, FAINT) ** bends.power) / value
     below = np.hypot(np.log1p(doubt), -np.log1p(-np.minimum(noise, 0.999)))
     margins = np.minimum(np.column_stack([below, np.hypot(up, np.log1p(noise))]), _WIDEST)
     return value * bends.size, margins, noise

@@ -4,18 +4,20 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from growthcast.model.arrays import Bools, Columns, Floats, Ints
 from growthcast.model.curves import CURVES
 from growthcast.model.layers import GrowthModel
 from growthcast.training.ceilings.damping import train_curves, value_slopes
+from growthcast.training.forecast.classical import t_quantile
 from growthcast.training.options import Options
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import Cells
 
-MOST_MEMORY = 0.5
+MOST_MEMORY = 0.3
 """Errors that are more alike than this from cell to cell show that the curve is the wrong one."""
+FAINT = 1e-3
+"""Noise shrinks with the curve only down to this share of the largest value."""
 _MOST_INFLATING = 0.9
 """The largest correlation of neighbouring errors that the intervals allow for."""
 
@@ -33,7 +35,8 @@ class Bends:
     covariance: Floats
     quantile: Floats
     noise: Floats
-    """[series, 2]: the variance of a row where the curve is low, and where it is high."""
+    """A row's variance is this times the curve's value to the `power`."""
+    power: Floats
     r_squared: Floats
     odds: Floats
     """The log likelihood gained over a straight line."""
@@ -140,41 +143,55 @@ def _errors(
     curve, root, cells = curve_at(time, weights), np.sqrt(weight), np.count_nonzero(weight, axis=1)
     free = 2 if options.ceiling else 3
     design = np.stack(value_slopes(time, curve, weights[:, 2:])[:free], axis=1) * root[:, None]
-    information = design @ design.mT
-    ridge = 1e-13 * np.trace(information, axis1=1, axis2=2)[:, None, None] + 1e-200
-    inverse = np.linalg.inv(np.nan_to_num(information + ridge * np.eye(free)))
     error = (value - curve) * root
     squares = np.sum(error**2, axis=1) + 1e-30
-    memory = np.sum(error[:, 1:] * error[:, :-1], axis=1) / squares
-    variance = (squares + within) * rows / (rows - free)
-    share = curve * weights[:, 2:]
-
-    covariance, freedom = inverse * (variance / rows)[:, None, None], rows - free
-    noise = np.column_stack([variance, variance])
+    power, scatter = np.zeros(len(curve)), error
     if options.noise == "auto":
-        # Noise may grow with the value, so each cell stands for its own: MacKinnon and White's
-        # second estimate. The few cells that set the ceiling then give it few degrees of freedom.
-        pull = inverse @ design
-        own = error**2 / np.maximum(1 - np.sum(pull * design, axis=1), 0.05)
-        lasting = np.clip(memory, 0, _MOST_INFLATING)
-        covariance = (
-            (pull * own[:, None]) @ pull.mT * ((1 + lasting) / (1 - lasting))[:, None, None]
-        )
-        freedom = np.sum(pull[:, -1] ** 2, axis=1) ** 2 / np.sum(pull[:, -1] ** 4, axis=1)
-        freedom = np.clip(np.nan_to_num(freedom), 1, np.maximum(cells - free, 1))
-        high = np.clip(curve, 1e-3, 0.999)
-        sides = [np.sum(own * s, axis=1) / np.sum(weight * s, axis=1) for s in (1 - high, high)]
-        noise = np.column_stack(sides) + within[:, None]
+        power, scatter = _likeliest_noise(curve, error, design, weight > 0)
+    size = np.maximum(curve, FAINT) ** (power[:, None] / 2)
+    even = np.sum(scatter**2, axis=1) + 1e-30
+    memory = np.sum(scatter[:, 1:] * scatter[:, :-1], axis=1) / even
+    noise = (even + within / np.sum(weight * size**2, axis=1)) * rows / (rows - free)
 
+    # The curve is fitted as if its noise were even, so its errors take a sandwich.
+    pull = _pulls(design) * size[:, None]
+    lasting = np.clip(memory, 0, _MOST_INFLATING) * (options.noise == "auto")
+    covariance = pull @ pull.mT * (noise / rows * (1 + lasting) / (1 - lasting))[:, None, None]
+    share = curve * weights[:, 2:]
     total = np.sum(weight * (value - np.sum(weight * value, 1, keepdims=True)) ** 2, axis=1)
     straight = total - np.sum(weight * time * value, axis=1) ** 2
     climbing = np.sum((share > 0.1) & (share < 0.9) & (weight > 0), axis=1)
     return {
         "covariance": np.pad(covariance, [(0, 0), (0, 3 - free), (0, 3 - free)]),
-        "quantile": stdtrit(np.round(freedom, 6), (1 + options.level) / 2),
+        "quantile": t_quantile(rows - free, options.level),
         "noise": noise,
+        "power": power,
         "r_squared": 1 - (squares + within) / (total + within),
         "odds": (cells - 3) / 2 * np.log(straight / squares),
         "memory": np.where(squares > 1e-8, memory, 0),
         "climb": np.column_stack([share[:, 0], share[:, -1], climbing]),
     }
+
+
+def _likeliest_noise(
+    curve: Floats, error: Floats, design: Floats, present: Bools
+) -> tuple[Floats, Floats]:
+    """The power for even noise (0), that of counts (1) or noise in proportion (2), and the errors
+    that a curve fitted with that in mind would leave, made even."""
+    level = np.maximum(curve, FAINT)
+    typical = np.sum(np.log(level) * present, axis=1) / present.sum(axis=1)
+    left = []
+    for size in (np.ones_like(level), np.sqrt(level), level):
+        even, evened = (error / size)[..., None], design / size[:, None]
+        left.append((even - evened.mT @ (_pulls(evened) @ even))[..., 0])
+    misfits = np.log(np.sum(np.square(left), axis=2) + 1e-30) + np.arange(3)[:, None] * typical
+    power = np.argmin(misfits, axis=0)
+    return power.astype(float), np.choose(power[:, None], left)
+
+
+def _pulls(design: Floats) -> Floats:
+    """[series, weights, cells]: how far each cell's error moves each weight."""
+    information = np.nan_to_num(design @ design.mT)
+    ridge = 1e-13 * np.trace(information, axis1=1, axis2=2)[:, None, None] + 1e-200
+    pulls: Floats = np.linalg.inv(information + ridge * np.eye(design.shape[1])) @ design
+    return pulls

@@ -13,7 +13,7 @@ _FEWEST_TIMES, _FEWEST_TO_CHOOSE = 4, 8
 _XLA_MIN_ROWS = 200_000
 _LOW, _HIGH = 0.3, 0.75
 """A clear S runs from under this share of its ceiling to over that one."""
-_SLOWED, _CLEAR_ODDS, _WIDEST = 0.7, 6.0, 0.3
+_SLOWED, _CLEAR_ODDS, _WIDEST = 0.7, 10.0, 0.3
 
 
 @np.errstate(all="ignore")

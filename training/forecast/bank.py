@@ -187,6 +187,16 @@ def _consult(
     describe_course(
         readings, jumps[likely], likely, on, odds, since_turn, contrast, out.traits[series]
     )
+    _describe_turn(filters, likely * _EACH, odds, odds - fits[: f.UNBENT].max(), out.traits[series])
+
+
+@inner
+def _describe_turn(filters: Floats, first: int, odds: float, unbent: float, traits: Floats) -> None:
+    """Its odds against every course and the straight ones, and how far it moved the slope."""
+    before, after = first + f.WALK, first + _EACH - 1
+    change = filters[RATE, after] - filters[RATE, before]
+    traits[-3], traits[-2] = np.arcsinh(odds / 2), np.arcsinh(unbent / 6)
+    traits[-1] = np.arcsinh(change / (filters[RATE_ERROR, after] + 1e-12) / 2)
 
 
 @inner

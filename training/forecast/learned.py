@@ -21,7 +21,7 @@ _FAR = 16.0
 """The last knot lies this many times further ahead than the filters look."""
 _CLEAR_RISE = 0.25
 """A median that has moved by less than this share of its margin is flat from there on."""
-_NEARLY_ZERO, _LARGEST_RISE = 1e-4, 700.0
+_NEARLY_ZERO, _LARGEST_RISE, _ROUNDING = 1e-4, 700.0, 1e-12
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,9 @@ class _Ahead:
         near[..., 3] = np.where(
             logarithmic, np.log((upper + offset) / (median + offset)), upper - median
         )
-        near[..., 2:] = np.maximum(near[..., 2:], 0)
+        # Rounding must not put an exact series outside its own band.
+        least = _ROUNDING * np.where(logarithmic, 1, np.maximum(np.abs(median), 1))
+        near[..., 2:] = np.maximum(near[..., 2:], least[..., None])
 
         end, before = near[:, -1], near[:, -2]
         growth = (end - before) * ((_FAR - 1) * end[:, :1] / (end - before)[:, :1])

@@ -15,6 +15,8 @@ _FINEST = 1024
 """Older cells than these may be means of many rows, which stray less than one does."""
 _VAGUE = 1e7
 """How much less is known of the slope at the start than two cells would tell."""
+_SUSTAINED = 0.7
+"""Growth is sustained if it lasts for this times the root of the number of steps."""
 _LEVEL, _SLOPE, _ERROR = range(3)
 
 
@@ -26,7 +28,7 @@ class Past(NamedTuple):
     deviation: Floats
     """Of the rows about the heights."""
     peak: Floats
-    """[3]: the time and the rate of the fastest sure growth, and the steepest sure slope."""
+    """[3]: the time and the rate of the fastest sustained growth, and the steepest sure slope."""
 
     @classmethod
     def blank(cls, count: int) -> "Past":
@@ -45,17 +47,16 @@ def smooth(
         jumps, time = _lone_jumps(readings.courses[scale]), readings.courses[scale, TIME]
         given = f.processes(-time[0])
         path, height = _smoothed(jumps, given[:, process[series, scale]]), jumps.steady[HEIGHT]
-        growth, on_log = path.copy(), scale == LOG
+        growth, steps, on_log = path.copy(), jumps.steps, scale == LOG
         # Where a slope bends, dividing it by a low level would pass noise for growth.
         if not (on_log or signed[series]) and given[f.BEND, process[series, LINEAR]]:
-            on_log = True
-            growth = _smoothed(_lone_jumps(readings.courses[LOG]), given[:, process[series, LOG]])
+            on_log, others = True, _lone_jumps(readings.courses[LOG])
+            growth, steps = _smoothed(others, given[:, process[series, LOG]]), others.steps
         steepest = _as_rates(growth, on_log, readings.offset)
         out.peak[series, 2] = steepest / readings.step
         if not signed[series]:
-            cell = _fastest(growth)
-            out.peak[series, 0] = time[cell] * readings.step
-            out.peak[series, 1] = growth[_SLOPE, cell] / readings.step
+            when, fastest = _fastest(time, growth[_LEVEL], steps)
+            out.peak[series, 0], out.peak[series, 1] = when * readings.step, fastest / readings.step
 
         level, rate = path[_LEVEL], growth[_SLOPE] * (not signed[series])
         kept = _few_cells(time, level, rate, jumps.roughness / 2, growth[_ERROR].min() / 2)
@@ -156,7 +157,7 @@ def _keep(state: Floats, level: float, slope: float, ll: float, ls: float, ss: f
 
 @inner
 def _as_rates(path: Floats, on_log: bool, offset: float) -> float:
-    """Makes the slopes and their errors shares of the value. Gives the steepest sure slope."""
+    """Makes the levels values, and the rest shares of them. Gives the steepest sure slope."""
     steepest = -np.inf
     for cell in range(path.shape[1]):
         size = np.exp(path[_LEVEL, cell]) if on_log else 1.0
@@ -164,20 +165,27 @@ def _as_rates(path: Floats, on_log: bool, offset: float) -> float:
         value = max(path[_LEVEL, cell], abs(path[_SLOPE, cell]), 1e-300)
         if on_log:
             value = max(size - offset, size / 3, 1e-300)
+        path[_LEVEL, cell] = value
         path[_SLOPE, cell] *= size / value
         path[_ERROR, cell] *= size / value
     return steepest
 
 
 @inner
-def _fastest(growth: Floats) -> int:
-    """The last cell whose rate, less its error, is all but the highest."""
-    best, fastest = -np.inf, 0
-    for cell in range(growth.shape[1]):
-        sure = growth[_SLOPE, cell] - growth[_ERROR, cell]
-        if sure >= best - 1e-3 * abs(best) - 1e-12:
-            best, fastest = max(best, sure), cell
-    return fastest
+def _fastest(time: Floats, value: Floats, steps: Floats) -> tuple[float, float]:
+    """The middle of the last stretch whose growth is all but the fastest, and its rate."""
+    shortest, grown = np.sqrt(-time[0]) * _SUSTAINED, np.zeros(len(time))
+    best, when, start = -np.inf, 0.0, 0
+    for stop in range(1, len(time)):
+        grown[stop] = grown[stop - 1] + (
+            0 if steps[stop] else np.log(value[stop] / value[stop - 1])
+        )
+        while time[stop] - time[start + 1] >= shortest:
+            start += 1
+        mean = (grown[stop] - grown[start]) / (time[stop] - time[start])
+        if time[stop] - time[start] >= shortest and mean >= best - 1e-3 * abs(best) - 1e-12:
+            best, when = max(best, mean), (time[start] + time[stop]) / 2
+    return when, best
 
 
 @inner

@@ -7,7 +7,7 @@ from growthcast.training.forecast.changes import Jumps
 from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, Readings
 from growthcast.training.summary.kernels import inner
 
-TRAITS = 46
+TRAITS = 49
 _RECENT_CELLS = 256
 
 
@@ -36,7 +36,7 @@ def describe_course(
     _describe_jumps(time, jumps, out[10:17])
     _describe_changes(height[-_RECENT_CELLS:], out[17:29])
     _describe_level(readings.courses[LINEAR, HEIGHT], out[29:33])
-    _describe_path(readings.courses[LINEAR, HEIGHT][-_RECENT_CELLS:], out[40:])
+    _describe_path(readings.courses[LINEAR, HEIGHT][-_RECENT_CELLS:], out[40:46])
     if on[LOG]:
         out[33] = readings.offset / np.exp(height[-1])
         out[34], out[35] = np.arcsinh(height[-1] - height[0]), np.arcsinh(height[-1] - height.min())
