@@ -59,7 +59,9 @@ def files(tmp_path):
     """Half the series have zeros. One lies in the second file alone, and the rest span both."""
     t, number = np.tile(np.arange(40.0), 20), np.repeat(np.arange(20), 40)
     cases = np.random.default_rng(0).poisson(np.exp(0.08 * t + 4 * (number % 2) - 1))
-    table = pd.DataFrame({"t": t, "name": [f"s{n}" for n in number], "cases": cases})
+    table = pd.DataFrame(
+        {"t": t, "name": [f"s{n}" for n in number], "cases": cases, "w": 1 + t % 3}
+    )
     table = pd.concat([table[:-40].sample(frac=1, random_state=0), table[-40:]])
     paths = [tmp_path / "first.csv", tmp_path / "second.csv"]
     table[:300].to_csv(paths[0], index=False)
@@ -101,10 +103,11 @@ def test_two_workers_give_the_single_process_result(files, start_job, tmp_path):
 
 
 def test_a_worker_may_have_no_file(files, start_job, tmp_path):
-    workers = start_job(*files, "--loss", "huber", preludes=("", "", ""))
+    options = ("--loss", "huber", "--weight", "w", "--total")
+    workers = start_job(*files, *options, preludes=("", "", ""))
 
     assert [worker.finish().returncode for worker in workers] == [0, 0, 0]
-    alone = train(files, time="t", value="cases", by="name", loss="huber")
+    alone = train(files, time="t", value="cases", by="name", loss="huber", weight="w", total=True)
     assert_same_answers(tmp_path / "model", alone)
 
 

@@ -22,6 +22,7 @@ T = TypeVar("T")
 _NUMBERS_PER_BLOCK = 2**20
 _BLOCK_ROWS = (2**13, 2**17)
 _KEPT_IN_MEMORY = 64 * 2**20
+_ROWS_WORTH_THREADS = 2**20
 SUMMED = -1
 """The `Block.row` of a row of the total, which is in no file."""
 
@@ -39,8 +40,13 @@ class Block:
     """If there are any, the first is for the value's logarithm and the last for the value.
     Only error bars need two."""
 
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        return (*self.inputs, self.value, *self.weights)
+
     def cut(self, start: int, stop: int) -> Self:
-        return self._at(slice(start, stop), self.segments.cut(start, stop), self.row[start:stop])
+        columns = [column[start:stop] for column in self.columns]
+        return self._with_columns(columns, self.segments.cut(start, stop), self.row[start:stop])
 
     def where(self, kept: Bools) -> Self:
         if kept.all():
@@ -53,13 +59,20 @@ class Block:
         return replace(self, segments=segments) if order is None else self._take(order, segments)
 
     def _take(self, rows: Ints, segments: Segments) -> Self:
-        row = rows + self.row.start if isinstance(self.row, range) else self.row[rows]
-        return self._at(rows, segments, row)
+        each = in_parallel if len(rows) >= _ROWS_WORTH_THREADS else map
+        # Clipping spares the check of each position.
+        columns = list(each(lambda column: column.take(rows, mode="clip"), self.columns))
+        if not isinstance(self.row, range):
+            return self._with_columns(columns, segments, self.row[rows])
+        return self._with_columns(
+            columns, segments, rows + self.row.start if self.row.start else rows
+        )
 
-    def _at(self, rows: Ints | slice, segments: Segments, row: Ints | range) -> Self:
-        inputs = tuple(column[rows] for column in self.inputs)
-        weights = tuple(column[rows] for column in self.weights)
-        return type(self)(inputs, self.value[rows], segments, row, weights)
+    def _with_columns(self, columns: list[Floats], segments: Segments, row: Ints | range) -> Self:
+        width = len(self.inputs)
+        return type(self)(
+            tuple(columns[:width]), columns[width], segments, row, tuple(columns[width + 1 :])
+        )
 
 
 Edit: TypeAlias = Callable[[Block], Block]
@@ -185,7 +198,7 @@ class Rows:
         return block if chunk.series is None else block.grouped_by(chunk.series)
 
     def _keep(self, block: Block) -> None:
-        self._kept_bytes += block.value.nbytes * (len(block.inputs) + len(block.weights) + 1)
+        self._kept_bytes += block.value.nbytes * len(block.columns)
         if self.table.in_memory or self._kept_bytes <= _KEPT_IN_MEMORY:
             self._kept.append(block)
             return
