@@ -76,6 +76,19 @@ def test_the_total_keeps_the_course_of_those_that_still_report(times, size):
     np.testing.assert_allclose(y, (size or 1000) * np.exp(0.03 * t), rtol=1e-9)
 
 
+@pytest.mark.parametrize("times", [T[30:], T[:30]], ids=["starts", "stops"])
+def test_the_noise_of_one_reading_does_not_become_a_step(times):
+    table = panel(np.ones_like, c=times)
+    table["y"] *= np.where((table.key == "c") & (table.t % 2 == 0), 1.1, 1)
+    _, y = total_of(table)
+    assert y[:30].mean() == pytest.approx(y[30:].mean(), rel=0.01)
+
+
+def test_a_series_that_starts_on_a_closed_day_is_linked_by_its_open_ones():
+    t, y = total_of(panel(lambda t: 1.0 * (t % 7 < 5), c=T[26:]))
+    np.testing.assert_allclose(y, 1000 * (t % 7 < 5))
+
+
 def test_a_dropout_leaves_no_dip():
     table = panel(lambda t: 50 + t)
     table.loc[(table.key == "c") & table.t.isin([20, 21]), "y"] = 0

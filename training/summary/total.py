@@ -16,17 +16,17 @@ from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import CellReader, Cells
 from growthcast.training.summary.clock import MOST_TIMES, OUT_OF_STEP, common_clock
 from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.links import ALL, LATE, STARTING, STOPPING, linked
 from growthcast.training.summary.rows import SUMMED, Block, Rows, weights_for
 from growthcast.training.summary.segments import Segments
 from growthcast.training.summary.sketch import Sketch
 
 TOTAL = "total"
-# The rows of the sums. At each time: all the series, those that start there, those that end there,
-# those of them that are only late with their next reading, and the variance of the first sum.
-_ALL, _STARTING, _ENDING, _LATE, _VARIANCE = range(5)
+_VARIANCE = LATE + 1
+"""A further row of the sums: the variance of them all."""
 _NOTHING = 1e-3
-"""A series that starts below this share of its peak was not there before, and needs no link."""
-_ROUNDING = 1e-9
+"""A series that starts below this share of its peak was not there before, and needs no link.
+One that starts at zero may only be closed that day."""
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,23 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
     reach = OUT_OF_STEP * step
     times = times[times <= end + reach]
     covered = np.searchsorted(times, np.column_stack([sketch.first - reach, sketch.last + reach]))
+    edges = np.union1d(covered, [0, len(times)])
+    # Where each series' first stretch ends, and where its last one starts.
+    starts, stops = np.searchsorted(edges, covered).T
+    spans = np.column_stack([covered, edges.take(starts + 1, mode="clip"), edges[stops - 1]])
     reporting, curved = _still_report(sketch, end, step), _is_curved(sketch)
 
     def in_some(some: Cells) -> Floats:
         own = some.series
         origins = np.column_stack([sketch.last[own], some.unit, sketch.lowest_value[own]])
         return _sums(
-            some.table, some.bounds, origins, covered[own], curved[own], reporting[own], times
+            some.table, some.bounds, origins, spans[own], curved[own], reporting[own], times
         )
 
     sums = np.zeros((_VARIANCE + 1, len(times)))
     for part in cells.stream(in_some):
         sums += part
-    value, factor = _linked(sums, signed=bool(np.nanmin(sketch.lowest_value) < 0))
+    value, factor = linked(sums, edges, signed=bool(np.nanmin(sketch.lowest_value) < 0))
     weight = 1 / (sums[_VARIANCE] * factor**2) if sums[_VARIANCE].any() else None
     block = Block(
         (times,),
@@ -78,7 +82,7 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
         f"{partial.sum():,} of the series, such as {names[int(partial.argmax())]!r}, started late "
         "or stopped. The total is of those that still report, and its past is adjusted to match."
     )
-    adjusted = partial.any() and not np.array_equal(value, sums[_ALL])
+    adjusted = partial.any() and not np.array_equal(value, sums[ALL])
     return Total(block, reporting, [note] if adjusted else [])
 
 
@@ -99,56 +103,38 @@ def _is_curved(sketch: Sketch) -> Bools:
     return curved
 
 
-def _linked(sums: Floats, *, signed: bool) -> tuple[Floats, Floats]:
-    """The sums without their steps, and what each was multiplied by.
-
-    Links are ratios, which keep the rate of growth. Between signed values they are differences.
-    """
-    whole, starting, ending = sums[_ALL], sums[_STARTING, 1:], sums[_ENDING, :-1]
-    late = sums[_LATE, :-1]
-    if signed:
-        shift = np.append(np.cumsum((starting - ending)[::-1])[::-1], 0) + late.sum()
-        return whole + shift, np.ones(len(whole))
-    before, after = 1 - ending / whole[:-1], 1 - starting / whole[1:]
-    # With nothing on both sides, as when every series is renamed, the sums stand as they are.
-    bridged = (before > _ROUNDING) & (after > _ROUNDING)
-    factor = np.append(np.cumprod(np.where(bridged, before / after, 1)[::-1])[::-1], 1)
-    # A late series is taken to have moved with the others since its last reading.
-    factor *= 1 + np.sum(late / (whole * factor)[:-1], where=bridged)
-    return whole * factor, factor
-
-
 @kernel
 def _sums(
     table: Floats,
     bounds: Ints,
     origins: Floats,
-    covered: Ints,
+    spans: Ints,
     curved: Bools,
     reporting: Bools,
     times: Floats,
 ) -> Floats:
-    """`origins` has each series' last time, unit and lowest value. `covered` is its range of
-    `times`."""
+    """`origins` has each series' last time, unit and lowest value. `spans` has its range of
+    `times`, the end of its first stretch and the start of its last."""
     sums = np.zeros((_VARIANCE + 1, len(times)))
     for series in range(len(origins)):
         cells, cell = table[bounds[series] : bounds[series + 1]], 0
         last, unit, lowest = origins[series]
-        start, stop = covered[series]
+        start, stop, first_stretch, last_stretch = spans[series]
+        if stop > start and 0 < cells[0, c.MEAN] <= _NOTHING * cells[:, c.MOST].max():
+            first_stretch = start
         for place in range(start, stop):
             time = times[place] - last
             while cell < len(cells) - 2 and cells[cell + 1, c.TIME] <= time:
                 cell += 1
             value, nearest = _read_off(cells, cell, time, curved[series])
             value = max(value, 0.0) if lowest >= 0 else value
-            sums[_ALL, place] += unit * value
+            sums[ALL, place] += unit * value
             if cells.shape[1] > c.WEIGHT:
                 sums[_VARIANCE, place] += 1 / cells[nearest, c.WEIGHT]
-            if place == start and abs(value) > _NOTHING * cells[:, c.MOST].max():
-                sums[_STARTING, place] += unit * value
-            if place == stop - 1:
-                sums[_ENDING, place] += unit * value
-                sums[_LATE, place] += unit * value * reporting[series]
+            if place < first_stretch:
+                sums[STARTING, place] += unit * value
+            if place >= last_stretch:
+                sums[LATE if reporting[series] else STOPPING, place] += unit * value
     return sums
 
 
