@@ -7,7 +7,7 @@ from growthcast.model.framework import keras, tf
 from growthcast.training.forecast import combiner
 from growthcast.training.trend.loop import descend
 
-STEPS, BATCH, HIDDEN = 4000, 256, 64
+STEPS, BATCH, HIDDEN = 8000, 256, 64
 LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.2, 0.05
 INPUT_NOISE = 0.2
 LEVELS = {0.95: 1.0, 0.99: 0.15, 0.8: 0.4, 0.5: 0.4}

@@ -84,7 +84,9 @@ class _Rows:
         link, given, margin = self.model.link, *map(self.stored.__getitem__, _CEILING_NUMBERS)
         inverse = tf.gather(link.inverse_ceiling.value, self.series) if link.bends else margin
         fitted = (1 / tf.maximum(inverse + side * margin, 0) for side in (0, 1, -1))
-        ceilings = (tf.where(tf.math.is_nan(margin), given, each) for each in fitted)
+        ceilings = (
+            tf.where(tf.math.is_nan(margin) | (each > given), given, each) for each in fitted
+        )
         return dict(zip(fields.CEILING, ceilings, strict=True))
 
     @cached_property

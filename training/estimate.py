@@ -70,7 +70,7 @@ class Estimate:
             lines.pick(lines.loss, lines.on_log),
             lines.pick(lines.r_squared, lines.on_log),
         )
-        ceiling_margin = np.full(len(ok), np.nan)
+        ceiling_margin, cap = np.full(len(ok), np.nan), self.predictive.cap
         if (bends := self.bends) is not None:
             own = bends.series
             has_rate[own] = True
@@ -101,7 +101,7 @@ class Estimate:
             "flat_since": as_time(flat_since(prospects)),
             "stale": only(self.end[1] & (options.trend != "power"), 1.0),
             "capacity": only(np.ones_like(ok), summary.capacity),
-            "given_ceiling": only(ok, options.ceiling),
+            "given_ceiling": only(ok & bool(options.ceiling) | ~np.isnan(ceiling_margin), cap),
             "inverse_ceiling_margin": ceiling_margin,
             "rate_margin": only(has_rate, prospects.rate_margin),
             "current_rate": only(has_rate, prospects.current_rate - rate),

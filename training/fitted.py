@@ -72,7 +72,10 @@ class FittedModel(Answers):
     @property
     def losses(self) -> Floats:
         """The loss before each step, in standardised units, averaged over the series."""
-        if self.estimate.bends and self.estimate.summary.options.trend == "logistic":
+        if (
+            self.estimate.bends
+            and 2 * len(self.estimate.bends.series) > self.estimate.lines.ok.sum()
+        ):
             return self.estimate.bends.losses
         return self.descent.losses if self.descent else self.estimate.lines.losses
 

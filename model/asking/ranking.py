@@ -60,7 +60,7 @@ def fastest_first(results: Columns) -> Ints:
 def have_levelled_off(results: Columns) -> bool:
     """Whether most series grew many times faster than they do now, and not by steady steps."""
     peak, now = results["peak_rate"], results["current_rate"]
-    stalled = (np.abs(now) < peak / 4) & (results["current_slope"] < results["slope"] * 0.75)
+    stalled = (np.abs(now) < peak / 4) & (results["current_slope"] < results["slope"] * 0.9)
     levelled = stalled | (results["shape"] == "logistic")
     return bool(2 * levelled.sum() > np.sum(results["status"] == OK))
 

@@ -43,8 +43,8 @@ def test_every_warm_up_record_runs_and_matches_the_fit(fit, version):
         for request in requests:
             signature = request.model_spec.signature_name
             inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-            if "series" in inputs:
-                inputs["series"] = np.array([name.decode() for name in inputs["series"]], object)
+            for name in inputs.keys() & {"series", "other"}:
+                inputs[name] = np.array([text.decode() for text in inputs[name]], object)
             served = session.run(signature, inputs)
             for name, expected in fit.signatures.run(signature, inputs).items():
                 pd.testing.assert_frame_equal(

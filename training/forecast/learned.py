@@ -21,7 +21,7 @@ _FAR = 16.0
 """The last knot lies this many times further ahead than the filters look."""
 _CLEAR_RISE = 0.25
 """A median that has moved by less than this share of its margin is flat from there on."""
-_NEARLY_ZERO, _LARGEST_RISE, _ROUNDING = 1e-4, 700.0, 1e-12
+_NEARLY_ZERO, _LARGEST_RISE, _ROUNDING = 1e-4, 700.0, 5e-16
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class Forecasting:
         past, rates, peak = self._past(cells, own, evidence, outlook)
         knots = np.hstack([past, outlook.knots()])
         knots[logarithmic, :, 1] += np.log(unit[logarithmic, None])
+        # The way through a logarithm and back must not put a constant outside its own band.
+        knots[logarithmic, :, 2:] += _ROUNDING * (1 + np.abs(knots[logarithmic, :1, 1:2]))
         knots[~logarithmic, :, 1:] *= unit[~logarithmic, None, None]
         used, signed = ~np.isnan(knots[..., 0]), ~self.scales[cells.series.start + own, 0]
         padded = outlook.values[:, 0, 0] + facts[:, bank.OFFSET]
@@ -76,8 +78,8 @@ class Forecasting:
             padded / np.maximum(padded - facts[:, bank.OFFSET], padded / 3) / facts[:, bank.STEP]
         )
         current = np.column_stack([outlook.rate, outlook.rate_error]) * per_step[:, None]
-        rates = np.hstack([rates, np.where(signed[:, None], np.nan, current)[:, None]])
-        rates[..., 1] *= (quantile := ndtri((1 + self.level) / 2))
+        rates = np.hstack([rates, current[:, None]])
+        rates[..., 1] *= ndtri((1 + self.level) / 2)
         return {
             "series": cells.series.start + own,
             "logarithmic": logarithmic,
@@ -85,13 +87,11 @@ class Forecasting:
             "knot_counts": used.sum(axis=1),
             "offset": facts[:, bank.OFFSET] * unit * logarithmic,
             "rates": rates[used[:, : rates.shape[1]]],
-            "peak_time": np.where(current[:, 0] > peak[:, 1], 0, peak[:, 0]),
-            "peak_rate": np.maximum(current[:, 0], peak[:, 1]),
+            "peak_time": peak[:, 0],
+            "peak_rate": peak[:, 1],
             "steepest": peak[:, 2] * unit,
             "step": facts[:, bank.STEP],
             "tails": outlook.tails,
-            "current_rate": current[:, 0],
-            "current_margin": current[:, 1] * quantile,
             "current_slope": outlook.rate * padded * unit / facts[:, bank.STEP],
             "widest": evidence.spread[np.arange(len(own)), likeliest, -1],
             "size": padded * unit,
@@ -131,7 +131,8 @@ class Forecasting:
         series, spans, logarithmic = cells.series.start + own, _spans(cells, own), ahead.logarithmic
         spans[:, 1] -= evidence.facts[:, bank.DOUBTED].astype(np.intp)
         errors = evidence.filters[:, bank.ERROR].reshape(len(own), 2, -1)[..., :PROCESSES]
-        process, past = np.where(HAS_SLOPE, errors, np.inf).argmin(axis=2), Past.blank(len(own))
+        errors = np.where(HAS_SLOPE, errors[np.arange(len(own)), 1 - logarithmic], np.inf)
+        process, past = errors.argmin(axis=1), Past.blank(np.diff(spans)[:, 0])
         smooth(cells.table, spans, ~self.scales[series, 0], logarithmic, process, past)
         knots, rates = past.knots, past.knots[..., 2:].copy()
         lag = cells.table[spans[:, 1] - 1, c.TIME] - self.ahead[series]
@@ -175,9 +176,7 @@ class _Ahead:
         near[..., 3] = np.where(
             logarithmic, np.log((upper + offset) / (median + offset)), upper - median
         )
-        # Rounding must not put an exact series outside its own band.
-        least = _ROUNDING * np.where(logarithmic, 1, np.maximum(np.abs(median), 1))
-        near[..., 2:] = np.maximum(near[..., 2:], least[..., None])
+        near[..., 2:] = np.maximum(near[..., 2:], 0)
 
         end, before = near[:, -1], near[:, -2]
         growth = (end - before) * ((_FAR - 1) * end[:, :1] / (end - before)[:, :1])

@@ -97,6 +97,11 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
     level_now = height + knots[np.cumsum(counts) - FUTURE_KNOTS, 1]
     to_rate = np.where(on_linear_only, found["size"] / level_now, 1)
 
+    rates, among_rows = found["rates"], counts - (FUTURE_KNOTS - 1)
+    rates[np.cumsum(among_rows) - 1] *= np.column_stack([to_rate, np.abs(to_rate)])
+    rates[np.repeat(~lines.on_log, among_rows)] = np.nan
+    current_rate, current_margin = rates[np.cumsum(among_rows) - 1].T
+
     quantile = np.full(count, ndtri((1 + options.level) / 2))
     floored = (data.readings.sketch.lowest_value >= 0) & (options.trend != "linear")
     extras = {"floor": np.where(floored, 0, -np.inf), "widest": found["widest"]}
@@ -111,19 +116,19 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
         logarithmic,
         knots,
         counts,
-        found["rates"],
+        rates,
         quantile,
         errors,
         rate_margin=t_quantile(freedom, options.level) * errors[:, 0],
-        current_rate=found["current_rate"] * to_rate,
-        current_margin=found["current_margin"] * np.abs(to_rate),
+        current_rate=current_rate,
+        current_margin=current_margin,
         current_slope=found["current_slope"],
         change_time=last + found["change_time"],
         rate_since_change=np.where(
             np.isnan(found["change_time"]) | on_linear_only, np.nan, found["rate_since_change"]
         ),
-        peak_rate=found["peak_rate"],
-        peak_time=last + found["peak_time"],
+        peak_rate=np.maximum(found["peak_rate"], current_rate),
+        peak_time=last + np.where(current_rate > found["peak_rate"], 0, found["peak_time"]),
         steepest=found["steepest"],
         extras=extras,
     )

@@ -21,7 +21,7 @@ def sample_set_aside(summary: Summary, series: Ints, size: int) -> list[Floats]:
 
     def removed(block: Block) -> Block:
         kept = block
-        for edit in summary.rows._edits:
+        for edit in summary.rows.edits:
             kept = edit(kept) if len(kept.value) else kept
         whole = len(kept.value) == len(block.value)
         return block.cut(0, 0) if whole else block.where(~np.isin(block.row, kept.row))

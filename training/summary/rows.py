@@ -118,7 +118,7 @@ class Rows:
         self._kept: list[Block | _Spilled] = []
         self._kept_bytes = 0
         self._spill: IO[bytes] | None = None
-        self._edits: tuple[Edit, ...] = ()
+        self.edits: tuple[Edit, ...] = ()
         self._added: tuple[tuple[Block, int], ...] = ()
 
     def __iter__(self) -> Iterator[Block]:
@@ -129,7 +129,7 @@ class Rows:
 
         def edit_and_work(job: tuple[Block, int]) -> list[T]:
             block, edits_before = job
-            for edit in self._edits[edits_before:]:
+            for edit in self.edits[edits_before:]:
                 block = edit(block)
             return [work(block)] if len(block.value) else []
 
@@ -139,18 +139,18 @@ class Rows:
     def edited(self, edit: Edit) -> Self:
         """The same rows, with `edit` applied to each block as it is replayed."""
         view = copy.copy(self)
-        view._edits = (*self._edits, edit)
+        view.edits = (*self.edits, edit)
         return view
 
     def unedited(self) -> Self:
         view = copy.copy(self)
-        view._edits, view._added = (), tuple((block, 0) for block, _ in self._added)
+        view.edits, view._added = (), tuple((block, 0) for block, _ in self._added)
         return view
 
     def including(self, block: Block) -> Self:
         """These rows and some more, which only later edits apply to."""
         view = copy.copy(self)
-        view._added = (*self._added, (block, len(self._edits)))
+        view._added = (*self._added, (block, len(self.edits)))
         return view
 
     def first_where(self, test: Callable[[Block], Bools]) -> tuple[str, float] | None:

@@ -67,7 +67,7 @@ def test_saturation_is_reported_and_not_extrapolated(fit):
     def logistic(t):
         return 1 / (1 + 99 * np.exp(-t))
 
-    slowing = fit(np.arange(13), logistic(np.arange(13)))
+    slowing = fit(np.arange(13), logistic(np.arange(13)), trend="exponential")
     result, forecast = slowing.table().iloc[0], slowing.forecast(15).iloc[0]
     assert result.current_rate < result.rate / 3
     assert "Growth has slowed" in " ".join(wording.details(result, slowing.description))

@@ -6,6 +6,7 @@ from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 from growthcast.training.forecast import filters
 from growthcast.training.forecast.courses import coarsen
+from growthcast.training.forecast.smoother import smoothed
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.normal(0.3, 1, 60).cumsum() + RANDOM.normal(size=60)
@@ -46,7 +47,13 @@ def test_states_errors_and_likelihood_are_those_of_unobserved_components(
         theirs.forecasts_error[0, seen[2:]],
         theirs.forecasts_error_cov[0, 0, seen[2:]],
     )
-    np.testing.assert_allclose(ours.surprises[2:, 0], errors / np.sqrt(variances), atol=1e-7)
+    np.testing.assert_allclose(ours.squares[2:, 0], np.cumsum(errors**2 / variances), atol=1e-7)
+    assert ours.surprises[0] == pytest.approx(errors[-1] / np.sqrt(variances[-1]))
+    if sloped:
+        path, smooth = smoothed(course(seen, Y[seen]), given[:, 0]), model.ssm.smooth()
+        np.testing.assert_allclose(path[:2], smooth.smoothed_state[:, seen], atol=1e-5)
+        variance = smooth.smoothed_state_cov[1, 1, seen] * np.mean(errors**2 / variances)
+        np.testing.assert_allclose(path[2, 2:], np.sqrt(variance[2:]), rtol=1e-4)
     assert ours.log_determinant[0] == pytest.approx(np.log(variances).sum())
 
 

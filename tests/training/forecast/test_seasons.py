@@ -104,9 +104,10 @@ def test_a_crossing_is_the_first_bin_of_the_season_past_the_target():
     ahead = fit.forecast(HOURS[KNOWN:]).set_index("time")
     target = ahead.value.max() - 10
     reach = fit.time_to_reach(above=target).iloc[0]
-    assert (reach.time, reach.earliest) == tuple(
-        ahead[c].ge(target).idxmax() for c in ("value", "upper")
-    )
+    median, upper = (ahead[c].ge(target).idxmax() for c in ("value", "upper"))
+    assert reach.time == median
+    # Each noisy row is one more chance, so the first may come before any one row's bound does.
+    assert upper - pd.Timedelta("1D") <= reach.earliest <= upper
 
 
 def test_a_feature_that_explains_the_pattern_leaves_no_season():

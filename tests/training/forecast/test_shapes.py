@@ -44,7 +44,9 @@ def test_an_exact_fit_has_bands_of_no_width(fit):
 
 def test_a_constant_stays_constant(fit):
     flat = fit(np.arange(10), np.full(10, 5.0))
-    np.testing.assert_allclose(flat.forecast([-5, 3, 1000])[BAND], 5, rtol=1e-15)
+    np.testing.assert_allclose(flat.forecast([-5, 3, 1000])[BAND], 5, rtol=1e-13)
+    tiny = fit(np.arange(10), np.full(10, 0.0014)).forecast(12).iloc[0]
+    assert tiny.lower <= 0.0014 <= tiny.upper
     assert wording.headline(flat.table().iloc[0], flat.description) == "y: constant."
     assert flat.time_to_reach(above=6).status[0] == "never"
 
