@@ -31,7 +31,7 @@ from growthcast.training.forecast.courses import (
     read_cells,
 )
 from growthcast.training.forecast.traits import TRAITS, describe_course
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import inner, kernel, leaf
 
 HORIZONS, SPANS_AHEAD = FUTURE_KNOTS - 1, 4
 STEADY, RAW, RECENT = range(3)
@@ -83,8 +83,26 @@ class Evidence(NamedTuple):
         return cls(horizons, rise, spread, filters, allowed, traits, np.zeros((count, DOUBTED + 1)))
 
 
-@kernel
+@np.errstate(all="ignore")
 def gather_evidence(
+    table: Floats, spans: Ints, scales: Bools, ahead: Floats, doubts: bool, robust: bool
+) -> Evidence:
+    """For the series whose cells start and stop at `spans`.
+
+    `scales` says which each may use, and `ahead` is the time from its last cell to its last row.
+    With `doubts`, cells after an unconfirmed jump are left out. If `robust`, every jump is.
+    """
+    out = Evidence.blank(len(spans))
+    _gather(table, spans, scales, ahead, doubts, robust, out)
+    # NumPy takes logarithms many at a time, and a kernel only one by one.
+    straight, recent = out.rise[:, _EACH:], out.filters[:, LATELY : JUST_NOW + 1]
+    np.minimum(np.log1p(np.abs(straight)), straight, out=straight)
+    recent[:] = np.log(recent + (recent == 0))
+    return out
+
+
+@kernel
+def _gather(
     table: Floats,
     spans: Ints,
     scales: Bools,
@@ -93,11 +111,6 @@ def gather_evidence(
     robust: bool,
     out: Evidence,
 ) -> None:
-    """Fills `out` for the series whose cells start and stop at `spans`.
-
-    `scales` says which each may use, and `ahead` is the time from its last cell to its last row.
-    With `doubts`, cells after an unconfirmed jump are left out. If `robust`, every jump is.
-    """
     for series in range(len(spans)):
         cells, on = table[spans[series, 0] : spans[series, 1]], scales[series]
         readings = read_cells(cells, not on[LOG])
@@ -126,8 +139,9 @@ def _consult(
     facts, filters, horizons = out.facts[series], out.filters[series], out.horizons[series]
     time, value = readings.courses[LINEAR, TIME], readings.courses[LINEAR, HEIGHT]
     given, facts[ROWS] = f.processes(-time[0]), len(time) * readings.rows_per_time
+    ratio = (SPANS_AHEAD * (1 - time[0])) ** (1 / (HORIZONS - 2))
     for knot in range(1, HORIZONS):
-        horizons[knot] = (SPANS_AHEAD * (1 - time[0])) ** ((knot - 1) / (HORIZONS - 2))
+        horizons[knot] = horizons[knot - 1] * ratio if knot > 1 else 1
     facts[STEP], facts[OFFSET], facts[VALUE] = readings.step, readings.offset, value[-1]
     facts[SIZE] = _SIGNED_SIZE * max(
         value.max() - value.min(), np.sqrt(readings.scatter[LINEAR]), 1e-9
@@ -178,7 +192,8 @@ def _consult(
         # A turn just after a step is only the step's size, slightly misjudged.
         changed = turned if stuck or changed == time[0] or turned > changed + 8 else changed
     facts[CHANGE] = (changed - lag) * readings.step if changed > time[0] else np.nan
-    facts[RATE_SINCE] = _slope_since(readings.courses[LOG], changed) / readings.step
+    if changed > time[0]:
+        facts[RATE_SINCE] = _slope_since(readings.courses[LOG], changed) / readings.step
     facts[TREND_ERROR] = _trend_error(readings, filters, on) / readings.step
     constant = value.min() == value.max() and not readings.scatter[LINEAR]
     for knot in range(HORIZONS if constant and on[LOG] and len(value) < _TRULY_CONSTANT else 0):
@@ -190,7 +205,7 @@ def _consult(
     _describe_turn(filters, likely * _EACH, odds, odds - fits[: f.UNBENT].max(), out.traits[series])
 
 
-@inner
+@leaf
 def _describe_turn(filters: Floats, first: int, odds: float, unbent: float, traits: Floats) -> None:
     """Its odds against every course and the straight ones, and how far it moved the slope."""
     before, after = first + f.WALK, first + _EACH - 1
@@ -199,7 +214,7 @@ def _describe_turn(filters: Floats, first: int, odds: float, unbent: float, trai
     traits[-1] = np.arcsinh(change / (filters[RATE_ERROR, after] + 1e-12) / 2)
 
 
-@inner
+@leaf
 def _record(
     course: Floats,
     given: Floats,
@@ -219,7 +234,7 @@ def _record(
     freedom, least = max(cells - 2 + known, 1e-9), _negligible(course, scale)
     stretch = course[HEIGHT, min(2, cells - 1) :].mean() if scale == LOG else 0.0
     start = np.log(size) if scale == LOG else facts[VALUE]
-    horizons, rises, spreads = out.horizons, out.rise, out.spread
+    horizons = out.horizons[series]
     for slot in range(_EACH):
         if _VIEW[slot] != view:
             continue
@@ -230,7 +245,7 @@ def _record(
         for row, last in ((LATELY, min(max(cells // 3, 3), 16)), (JUST_NOW, 3)):
             first = max(cells - 1 - last, 1)
             lately = run.squares[-1, k] - run.squares[first, k] + (variance + least) / 2
-            filters[row, index] = np.log(lately / (cells - 0.5 - first) / (variance + least))
+            filters[row, index] = lately / (cells - 0.5 - first) / (variance + least)
         filters[SURPRISE, index] = run.surprises[k] / np.sqrt(variance + least)
         variance *= variance > least
 
@@ -242,29 +257,29 @@ def _record(
         )
         wander, bend, fade = given[f.WANDER, k], given[f.BEND, k], given[f.FADE, k]
         noise = variance * given[f.NOISE, k] + scatter * (1 - 1 / per_time)
-        for knot in range(HORIZONS):
-            gap = horizons[series, knot] + lag
+        swelling = (scale == LINEAR) * given[f.COUNTS, k] / size
+        rise, spread = out.rise[series, index], out.spread[series, index]
+        for knot in range(len(horizons)):
+            gap = horizons[knot] + lag
             reach, _, doubt, _, _ = f.moved(gap, wander * gap, bend, fade, p_ll, p_ls, p_ss)
-            rises[series, index, knot] = level - start + reach * slope
-            swell = 1 + (scale == LINEAR) * given[f.COUNTS, k] * max(reach * slope, 0) / size
-            spreads[series, index, knot] = np.sqrt(variance * max(doubt, 0) + noise * swell**2)
-        for knot in range(HORIZONS if scale == LINEAR else 0):
-            rise = rises[series, index, knot] / size
-            spreads[series, index, knot] /= size * (1 + max(rise, 0))
-            rises[series, index, knot] = np.log1p(rise) if rise > 0 else rise
+            rise[knot], swell = level - start + reach * slope, 1 + swelling * max(reach * slope, 0)
+            spread[knot] = np.sqrt(variance * max(doubt, 0) + noise * swell**2)
+        for knot in range(len(horizons) if scale == LINEAR else 0):
+            spread[knot] /= size + max(rise[knot], 0)
+            rise[knot] /= size
         per_unit = 1.0 if scale == LOG else 1 / max(size + level - start, size / 5)
         filters[RATE, index] = slope * per_unit
         filters[RATE_ERROR, index] = np.sqrt(variance * max(p_ss, 0)) * per_unit
 
 
-@inner
+@leaf
 def _negligible(course: Floats, scale: int) -> float:
     """The variance of rounding error."""
     size = max(abs(course[HEIGHT, 0]), abs(course[HEIGHT, -1]))
     return float((_ROUNDING * (size + (1 if scale == LOG else 1e-100))) ** 2)
 
 
-@inner
+@leaf
 def _least_error(filters: Floats, view: int) -> float:
     least = np.inf
     for index in range(FILTERS):
@@ -294,18 +309,20 @@ def _rank(filters: Floats, freedom: float, odds: float, habitual: bool, allowed:
         allowed[0, index] = allowed[1, index] and not (refuted and not habitual and freedom >= 3)
 
 
-@inner
+@leaf
 def _slope_since(course: Floats, since: float) -> float:
     first = np.searchsorted(course[TIME], since)
     time, height, weight = course[TIME, first:], course[HEIGHT, first:], course[WEIGHT, first:]
-    middle, moment, squares = np.dot(weight, time) / weight.sum(), 0.0, 0.0
+    middle, moment, squares, total = 0.0, 0.0, 0.0, weight.sum()
+    for cell in range(len(time)):
+        middle += weight[cell] * time[cell] / total
     for cell in range(len(time)):
         moment += weight[cell] * (time[cell] - middle) * (height[cell] - height[0])
         squares += weight[cell] * (time[cell] - middle) ** 2
     return moment / squares
 
 
-@inner
+@leaf
 def _trend_error(readings: Readings, filters: Floats, on: Bools) -> float:
     """The standard error of the least-squares slope, averaged over the walks that may be behind it.
 

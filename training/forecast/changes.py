@@ -7,7 +7,7 @@ import numpy as np
 from growthcast.model.arrays import Floats
 from growthcast.training.forecast.courses import HEIGHT, TIME, WEIGHT, backwards
 from growthcast.training.forecast.filters import STRAIGHT, Filtered, run_filters
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 _FEWEST_CELLS, _BLOCK, _SIDE = 8, 48, 4
 _JUMP = 7.0
@@ -81,7 +81,7 @@ def _mark_jumps(time: Floats, height: Floats, marks: Floats) -> float:
     return usual
 
 
-@inner
+@leaf
 def _trimmed_mean(sizes: Floats) -> float:
     mean = np.inf
     for _ in range(3):
@@ -92,7 +92,7 @@ def _trimmed_mean(sizes: Floats) -> float:
     return mean
 
 
-@inner
+@leaf
 def _jump_size(time: Floats, height: Floats, marks: Floats, cell: int) -> float:
     """From a few cells on each side, allowing for the slope nearby."""
     rise, run = 0.0, 0.0
@@ -108,7 +108,7 @@ def _jump_size(time: Floats, height: Floats, marks: Floats, cell: int) -> float:
     return float(height[cell:stop].mean() - height[start:cell].mean() - expected)
 
 
-@inner
+@leaf
 def unconfirmed(course: Floats, steps: Floats) -> int:
     """How many last cells follow a jump that is too new, and too unlike the others, to trust."""
     cells = len(steps)
@@ -122,7 +122,7 @@ def unconfirmed(course: Floats, steps: Floats) -> int:
     return 0
 
 
-@inner
+@leaf
 def reported_step(steps: Floats) -> int:
     """The latest step's cell, or 0 if steps are this series' habit, as with rounded readings."""
     latest, count, alike = 0, 0, 0
@@ -133,7 +133,7 @@ def reported_step(steps: Floats) -> int:
     return latest if count <= 3 and alike == 1 and latest >= 3 else 0
 
 
-@inner
+@leaf
 def stuck_since(value: Floats) -> int:
     """The cell since which a series has not moved at all, or 0 if such rests are its habit."""
     longest, start = 1, 0

@@ -3,9 +3,10 @@
 `make calibrate` trains its weights. The same code runs there, in float32, and here.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,6 +40,7 @@ _TELLING = (0, 1, 3, 7, 11, 16, 19, 23)
 _PLACE = np.linspace(0, 1, HORIZONS)
 _BY_HORIZON = np.array([np.interp(_PLACE, [0.1, 0.4, 0.7, 1], corner) for corner in np.eye(4)])
 _ONE_SPAN = HORIZONS - 3
+_TRACING = Lock()
 _USUAL_QUANTILE = float(ndtri(0.975))
 
 
@@ -82,7 +84,7 @@ class Combined(NamedTuple):
 
 @cache
 def shipped_weights() -> Tensors:
-    with np.load(WEIGHTS) as arrays:
+    with np.load(WEIGHTS) as arrays, tf.device("CPU"):
         return {name: tf.constant(array, tf.float64) for name, array in arrays.items()}
 
 
@@ -120,6 +122,32 @@ def network_inputs(evidence: Evidence, per_cycle: Floats) -> Columns:
         "lately": filters[:, [bank.LATELY, bank.JUST_NOW]],
         "rates": filters[:, [bank.RATE, bank.RATE_ERROR]],
     }
+
+
+def forecast(inputs: Columns, level: float) -> tuple[Combined, Floats, Floats]:
+    """With the shipped weights, as arrays. Also its `band` on the log scale and the linear one,
+    each [series, 3, horizons]."""
+    shapes = tuple((name, array.shape[1:]) for name, array in inputs.items())
+    with tf.device("CPU"):
+        given = {name: tf.constant(array) for name, array in inputs.items()}
+        with _TRACING:
+            program = _program(level, shapes)
+        found = program(shipped_weights(), given)
+    return tf.nest.map_structure(lambda tensor: tensor.numpy(), found)  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=8)
+def _program(level: float, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> Callable[..., Any]:
+    def run(weights: Tensors, given: Tensors) -> tuple[Any, ...]:
+        combined = combine(weights, given)
+        bands = (combined.band(level, logarithmic=log) for log in (True, False))
+        return combined, *(tf.stack(band, axis=1) for band in bands)
+
+    specs = {name: tf.TensorSpec((None, *shape), tf.float64) for name, shape in shapes}
+    traced: Callable[..., Any] = tf.function(run, autograph=False).get_concrete_function(
+        shipped_weights(), specs
+    )
+    return traced
 
 
 def combine(weights: Tensors, given: Tensors, dropout: Sequence[Any] = (1, 1)) -> Combined:

@@ -8,7 +8,7 @@ import numpy as np
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import Cells
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import inner, kernel, leaf
 
 LOG, LINEAR = 0, 1
 # A course's rows. WEIGHT is in usual times, and COUNTING is a relative variance.
@@ -125,7 +125,7 @@ def read_cells(cells: Floats, signed: bool) -> Readings:
     return Readings(courses, step, offset, scatter, rows_per_time)
 
 
-@inner
+@leaf
 def _usual_weight(cells: Floats, column: int) -> float:
     """The median of the newest rows' weights, which the rows to come are taken to have."""
     newest, usual = cells[-_SINGLE_CELLS:], np.inf
@@ -138,7 +138,7 @@ def _usual_weight(cells: Floats, column: int) -> float:
     return usual
 
 
-@inner
+@leaf
 def _smallest(cells: Floats) -> float:
     """The smallest reading above zero: for counts, one."""
     smallest = 1.0
@@ -148,7 +148,7 @@ def _smallest(cells: Floats) -> float:
     return max(smallest, 1e-6)
 
 
-@inner
+@leaf
 def _add_counting_noise(value: Floats, offset: float, signed: bool, courses: Floats) -> None:
     """Noise that goes with the level: a count's on the log scale, where its variance is the level's
     inverse, and noise in proportion on the linear one."""

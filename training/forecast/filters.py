@@ -6,7 +6,7 @@ import numpy as np
 
 from growthcast.model.arrays import Floats
 from growthcast.training.forecast.courses import COUNTING, HEIGHT, TIME, WEIGHT
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 _NEVER = np.inf
 # A grid, not a fit. Times are powers of the series' length in steps, so one grid serves any
@@ -40,7 +40,7 @@ HAS_SLOPE = _GRID[:, 4] > 0
 NOISE, WANDER, BEND, FADE, SLOPED, COUNTS = range(6)
 # The rows of `Filtered.state`.
 LEVEL, SLOPE, LEVEL_LEVEL, LEVEL_SLOPE, SLOPE_SLOPE = range(5)
-_SURPRISE, _SQUARES, _PRODUCT, _LOG_DETERMINANT, _GIVEN, _WORK = 5, 6, 7, 8, 9, 15
+_SURPRISE, _SQUARES, _PRODUCT, _LOG_DETERMINANT, _VARIANCE, _GIVEN, _WORK = 5, 6, 7, 8, 9, 10, 16
 
 
 class Filtered(NamedTuple):
@@ -73,7 +73,7 @@ def processes(steps: float) -> Floats:
     return made
 
 
-@inner
+@leaf
 def moved(
     gap: float, wander: float, bend: float, fade: float, p_ll: float, p_ls: float, p_ss: float
 ) -> tuple[float, float, float, float, float]:
@@ -95,7 +95,7 @@ def moved(
     )
 
 
-@inner
+@leaf
 def corrected(
     error: float, own: float, slope: float, p_ll: float, p_ls: float, p_ss: float
 ) -> tuple[float, float, float, float, float]:
@@ -126,13 +126,17 @@ def run_filters(course: Floats, given: Floats) -> Filtered:
         _step(work, gap, walked, seen, 1 / weight, (course[COUNTING, cell] - 1) / weight)
         for k in range(PROCESSES):
             squares[cell, k] = work[_SQUARES * PROCESSES + k]
-        for k in range(given.shape[1] if cell % 16 == 1 or cell == cells - 1 else 0):
-            lanes[_LOG_DETERMINANT, k] += 2 * np.log(lanes[_PRODUCT, k])
-            lanes[_PRODUCT, k] = 1
+        for k in range(PROCESSES if cell % 8 == 0 else 0):
+            if not 1e-100 < lanes[_PRODUCT, k] < 1e100:
+                lanes[_LOG_DETERMINANT, k] += np.log(lanes[_PRODUCT, k])
+                lanes[_PRODUCT, k] = 1
+    for k in range(given.shape[1] if cells > 2 else 0):
+        lanes[_LOG_DETERMINANT, k] += np.log(lanes[_PRODUCT, k])
+        lanes[_SURPRISE, k] /= np.sqrt(lanes[_VARIANCE, k])
     return Filtered(lanes[:5], lanes[_SURPRISE], squares, lanes[_LOG_DETERMINANT])
 
 
-@inner
+@leaf
 def _step(work: Floats, gap: float, walked: float, seen: float, plain: float, extra: float) -> None:
     """Takes in one cell. Its variance is `plain`, and `extra` more for counts."""
     n = PROCESSES
@@ -151,18 +155,17 @@ def _step(work: Floats, gap: float, walked: float, seen: float, plain: float, ex
             work[given + NOISE * n] * (plain + work[given + COUNTS * n] * extra),
             work[SLOPE * n + k],
         )
-        precision, error = 1 / (ll + own), seen - work[LEVEL * n + k] - reach * slope
-        deviation = np.sqrt(ll + own)
+        variance, error = ll + own, seen - work[LEVEL * n + k] - reach * slope
         residual, slope, ll, ls, ss = corrected(error, own, left * slope, ll, ls, ss)
         work[LEVEL * n + k], work[SLOPE * n + k] = seen - residual, slope
         work[LEVEL_LEVEL * n + k], work[LEVEL_SLOPE * n + k] = ll, ls
         work[SLOPE_SLOPE * n + k] = ss
-        work[_SURPRISE * n + k] = error * precision * deviation
-        work[_SQUARES * n + k] += error * error * precision
-        work[_PRODUCT * n + k] *= deviation
+        work[_SURPRISE * n + k], work[_VARIANCE * n + k] = error, variance
+        work[_SQUARES * n + k] += error * error * (1 / variance)
+        work[_PRODUCT * n + k] *= variance
 
 
-@inner
+@leaf
 def _start(course: Floats, given: Floats, state: Floats) -> None:
     """With no prior, the first two cells give the level and the slope."""
     gap, rise = course[TIME, 1] - course[TIME, 0], course[HEIGHT, 1] - course[HEIGHT, 0]
@@ -178,11 +181,11 @@ def _start(course: Floats, given: Floats, state: Floats) -> None:
             state[LEVEL_LEVEL, k] *= before / (before + own)
 
 
-@inner
+@leaf
 def noise_of(course: Floats, cell: int, noise: float, counts: float) -> float:
     return float(noise * (course[COUNTING, cell] if counts else 1) / course[WEIGHT, cell])
 
 
-@inner
+@leaf
 def _inner(width: float) -> float:
     return (width - 1 / width) / 6 if width > 1 else 0.0

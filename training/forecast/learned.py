@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from growthcast.model.arrays import Bools, Columns, Floats, Ints
-from growthcast.model.framework import tf
 from growthcast.model.predictive import FUTURE_KNOTS
 from growthcast.training.forecast import bank, combiner
 from growthcast.training.forecast.bank import Evidence
@@ -41,10 +40,8 @@ class Forecasting:
         """For the series at the positions `own` in `cells`: the bank's, and the network's."""
         series, spans = cells.series.start + own, _spans(cells, own)
         ahead = self.ahead[series] - cells.table[spans[:, 1] - 1, c.TIME]
-        evidence = Evidence.blank(len(own))
-        bank.gather_evidence(
-            cells.table, spans, self.scales[series], ahead, doubts, self.robust, evidence
-        )
+        scales = self.scales[series]
+        evidence = bank.gather_evidence(cells.table, spans, scales, ahead, doubts, self.robust)
         return evidence, combiner.network_inputs(evidence, self.per_cycle[series])
 
     def forecastable(self, cells: Cells) -> Ints:
@@ -104,12 +101,8 @@ class Forecasting:
 
     def _ahead(self, evidence: Evidence, inputs: Columns) -> "_Ahead":
         facts = evidence.facts
-        with tf.device("CPU"):
-            tensors = {name: tf.constant(array) for name, array in inputs.items()}
-            combined = combiner.combine(combiner.shipped_weights(), tensors)
-            bands = (combined.band(self.level, logarithmic=log) for log in (True, False))
-            on_log, on_linear = (np.stack(band, axis=1) for band in bands)
-        logarithmic = combined.log_share.numpy() > 0.5
+        combined, on_log, on_linear = combiner.forecast(inputs, self.level)
+        logarithmic = combined.log_share > 0.5
         last, size, offset = (
             facts[:, name, None, None] for name in (bank.VALUE, bank.SIZE, bank.OFFSET)
         )
@@ -119,9 +112,9 @@ class Forecasting:
             evidence.horizons * facts[:, bank.STEP, None],
             np.where(logarithmic[:, None, None], on_log, last + size * on_linear),
             facts[:, bank.OFFSET],
-            combined.rate.numpy(),
-            combined.rate_error.numpy(),
-            combined.tails.numpy()[:, :2],
+            combined.rate,
+            combined.rate_error,
+            combined.tails[:, :2],
         )
 
     def _past(

@@ -10,7 +10,7 @@ from growthcast.training.forecast import rates
 from growthcast.training.forecast.changes import find_jumps
 from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, read_cells
 from growthcast.training.forecast.smoother import ERROR, LEVEL, SLOPE, smoothed
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import inner, kernel, leaf
 
 _FINEST = 1024
 """Older cells than these may be means of many rows, which stray less than one does."""
@@ -89,7 +89,7 @@ def _at(time: Floats, growth: rates.Growth, row: int) -> Floats:
     return found
 
 
-@inner
+@leaf
 def _variance(time: Floats, height: Floats, level: Floats, kept: Ints) -> float:
     """Of the heights about straight lines through the levels that are kept."""
     squares, knot = 0.0, 1

@@ -9,7 +9,7 @@ from growthcast.training.forecast import filters as f
 from growthcast.training.forecast.changes import Jumps, reported_step
 from growthcast.training.forecast.courses import HEIGHT, TIME, WEIGHT
 from growthcast.training.forecast.smoother import ERROR, LEVEL, SLOPE, smoothed
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 MOST_CELLS = 128
 """More are merged, since a rate that follows each of many rows is noise."""
@@ -26,7 +26,7 @@ class Growth(NamedTuple):
     bends: bool
 
 
-@inner
+@leaf
 def steps_are_growth(jumps: Jumps) -> bool:
     """A lone step is an accident. Those that recur, or that growth leads up to, are not."""
     steps, height, latest = jumps.steps, jumps.steady[HEIGHT], reported_step(jumps.steps)
@@ -71,7 +71,7 @@ def _evenly(course: Floats, width: float) -> Floats:
     return merged[:, : made + 1].copy()
 
 
-@inner
+@leaf
 def as_rates(path: Floats, on_log: bool, offset: float) -> float:
     """Makes the levels values, and the rest shares of them. Gives the steepest sure slope."""
     steepest = -np.inf
@@ -87,7 +87,7 @@ def as_rates(path: Floats, on_log: bool, offset: float) -> float:
     return steepest
 
 
-@inner
+@leaf
 def fastest(growth: Growth) -> tuple[float, float]:
     """The middle of the last stretch whose growth is all but the fastest, and its rate.
 

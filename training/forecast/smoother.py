@@ -5,7 +5,7 @@ import numpy as np
 from growthcast.model.arrays import Floats
 from growthcast.training.forecast import filters as f
 from growthcast.training.forecast.courses import HEIGHT, TIME
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 LEVEL, SLOPE, ERROR = range(3)
 _VAGUE = 1e7
@@ -60,6 +60,6 @@ def _track(course: Floats, process: Floats, way: int) -> tuple[Floats, float]:
     return states, squares / max(cells - 2, 1)
 
 
-@inner
+@leaf
 def _keep(state: Floats, level: float, slope: float, ll: float, ls: float, ss: float) -> None:
     state[0], state[1], state[2], state[3], state[4] = level, slope, ll, ls, ss

@@ -5,7 +5,7 @@ import numpy as np
 from growthcast.model.arrays import Bools, Floats
 from growthcast.training.forecast.changes import Jumps
 from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, Readings
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 TRAITS = 49
 _RECENT_CELLS = 256
@@ -45,7 +45,7 @@ def describe_course(
             out[36 + place] = np.arcsinh(20 * (height[cell] - height[-1]) / time[cell]) / 2
 
 
-@inner
+@leaf
 def _describe_jumps(time: Floats, jumps: Jumps, out: Floats) -> None:
     steps, spikes, total, size, latest, outward = 0, 0, 0.0, 1e-300, time[0], 0.0
     for cell in range(1, len(time)):
@@ -89,7 +89,7 @@ def _describe_changes(height: Floats, out: Floats) -> None:
         )
 
 
-@inner
+@leaf
 def _describe_level(value: Floats, out: Floats) -> None:
     """Where the last value and the mean stand between the extremes, and how far zero is."""
     least, most = value.min(), value.max()
@@ -99,7 +99,7 @@ def _describe_level(value: Floats, out: Floats) -> None:
     out[3] = np.tanh(np.log(abs(value[-1]) / width + 1e-3) / 3)
 
 
-@inner
+@leaf
 def _describe_path(value: Floats, out: Floats) -> None:
     """The deepest setback and rally, and how the largest move compares with the latest ones."""
     highest, lowest, setback, rally, largest, when = value[0], value[0], 0.0, 0.0, 0.0, 0

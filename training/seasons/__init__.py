@@ -15,7 +15,7 @@ from growthcast.training.options import MOST_SEASONS
 from growthcast.training.seasons.search import search, weight_at
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import CellReader, Cells
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import kernel, leaf
 from growthcast.training.summary.rows import Block, frozen
 from growthcast.training.summary.summarise import Summary
 
@@ -132,7 +132,7 @@ def _newest(table: Floats, bounds: Ints, periods: Floats) -> Floats:
     return newest
 
 
-@inner
+@leaf
 def _effect(
     time: float, layout: Floats, proportional: float, pattern: Floats
 ) -> tuple[float, float]:

@@ -7,25 +7,27 @@ its own scatter from cycle to cycle, so no kind of noise needs to be assumed.
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 _MOST_BINS_FOLDED, _FEW_CYCLES = 2048, 16
 _CLIP = 4.0
 """Steps that differ from their phase's by more typical errors than this are cut back."""
 _STRENGTHS = np.array([3.0, 30.0, 1e3, 1e6])
 """The prior on a harmonic's power, as a multiple of its noise: each of these, or none."""
+_PENALTIES = np.log1p(_STRENGTHS) / 2
 _MEMORIES = np.array([1.0, 0.8, 0.6])
 """How much a cycle may count beside the one after it."""
 
 
 @inner
 def fold(
-    time: Floats, height: Floats, zero: Bools, width: float, bins: int, repeats: int
+    time: Floats, height: Floats, zero: Bools, width: float, bins: int, repeats: int, needed: float
 ) -> tuple[float, Floats, Bools]:
     """The log odds of a season, its height in each bin, and the bins that are always zero.
 
     Times rise to 0, which is the middle of bin 0. If the period is a whole number of `repeats` of a
     season that is known already, that season's harmonics are no evidence for this one.
+    Odds short of `needed` end the work early, and if that is NaN only the pattern is wanted.
     """
     cycles = min(int((0.5 - time[0] / width) / bins + 0.25), max(_MOST_BINS_FOLDED // bins, 4))
     if cycles < 2:
@@ -34,10 +36,12 @@ def fold(
     # Cutting wild steps back towards their own phase gives the best pattern, but under very heavy
     # tails it can make one up. So the evidence must also survive cutting all phases back alike.
     odds, pattern = np.inf, np.zeros(bins)
-    for by_phase in range(2):
+    for by_phase in range(1 if np.isnan(needed) else 0, 2):
         deviations, seen = _deviations(grid, closed, cycles, by_phase > 0)
         gain, pattern = _harmonics(deviations, seen, repeats)
         odds = min(odds, gain)
+        if odds + closing_odds <= needed:
+            break
     return odds + closing_odds, pattern, closed
 
 
@@ -62,7 +66,7 @@ def _on_grid(
     return total, closed, odds
 
 
-@inner
+@leaf
 def _find_closed(rows: Floats, zeros: Floats, closed: Bools) -> float:
     """Marks the bins that are zero in every cycle, and gives the log odds that it is no chance."""
     bins, all_rows, all_zeros = len(closed), rows.sum(), zeros.sum()
@@ -84,7 +88,7 @@ def _find_closed(rows: Floats, zeros: Floats, closed: Bools) -> float:
     return float(odds)
 
 
-@inner
+@leaf
 def _entropy(some: float, rows: float) -> float:
     if some <= 0 or some >= rows:
         return 0.0
@@ -123,7 +127,7 @@ def _deviations(grid: Floats, closed: Bools, cycles: int, by_phase: bool) -> tup
     return steps.reshape(cycles, bins), seen
 
 
-@inner
+@leaf
 def _is_habit(grid: Floats, place: int, bins: int) -> bool:
     """Whether a bin is empty in the next cycle or the last one too, as weekends may be."""
     return bool(np.isnan(grid[place + bins if place + bins < len(grid) else place - bins]))
@@ -165,7 +169,7 @@ def _make_typical(steps: Floats, by_phase: bool) -> float:
     return float(seen / (bins * (cycles - 1)))
 
 
-@inner
+@leaf
 def _modest_step(steps: Floats, drift: float) -> float:
     """The step that more than half the cycles reach. Jumps in fewer are no pattern."""
     for step in steps:
@@ -184,32 +188,34 @@ def _harmonics(deviations: Floats, seen: float, repeats: int) -> tuple[float, Fl
     """The log odds of a pattern, and the pattern with each harmonic shrunk by its noise."""
     cycles, bins = deviations.shape
     weights, count = _cycle_weights(deviations), bins // 2
-    cosines, sines = np.empty(bins), np.empty(bins)
-    for phase in range(bins):
-        cosines[phase], sines[phase] = (
-            np.cos(2 * np.pi * phase / bins),
-            np.sin(2 * np.pi * phase / bins),
-        )
-    waves, parts = np.empty((2, bins)), np.empty(cycles)
+    cosines, sines = np.ones(bins), np.zeros(bins)
+    cosine, sine = np.cos(2 * np.pi / bins), np.sin(2 * np.pi / bins)
+    for phase in range(1, bins):
+        cosines[phase] = cosines[phase - 1] * cosine - sines[phase - 1] * sine
+        sines[phase] = sines[phase - 1] * cosine + cosines[phase - 1] * sine
+    # By phase and then by cycle, so that the inner loop runs along the cycles.
+    by_phase, parts = deviations.T.copy(), np.empty((2, cycles))
     power, noise, recent = np.zeros(count + 1), np.zeros(count + 1), np.zeros((count + 1, 2))
     for harmonic in range(1, count + 1):
-        angle = 0
+        angle, parts[:] = 0, 0
         for phase in range(bins):
             angle += harmonic - bins * (angle + harmonic >= bins)
-            waves[0, phase], waves[1, phase] = cosines[angle], sines[angle]
+            cosine, sine = cosines[angle], sines[angle]
+            for cycle in range(cycles):
+                parts[0, cycle] += by_phase[phase, cycle] * cosine
+                parts[1, cycle] += by_phase[phase, cycle] * sine
         for side in range(2):
+            mean, squares, weighted = 0.0, 0.0, 0.0
             for cycle in range(cycles):
-                part = 0.0
-                for phase in range(bins):
-                    part += deviations[cycle, phase] * waves[side, phase]
-                parts[cycle] = part
-            mean = parts.mean()
+                mean += parts[side, cycle] / cycles
+            for cycle in range(cycles):
+                squares += (parts[side, cycle] - mean) ** 2
+                weighted += weights[cycle] * parts[side, cycle]
             power[harmonic] += cycles * mean * mean
-            for cycle in range(cycles):
-                noise[harmonic] += (parts[cycle] - mean) ** 2 / (cycles - 1)
-                recent[harmonic, side] += weights[cycle] * parts[cycle]
+            noise[harmonic] += squares / (cycles - 1)
+            recent[harmonic, side] = weighted
 
-    odds, pattern, share = 0.0, np.zeros(bins), np.dot(weights, weights)
+    odds, pattern, share = 0.0, np.zeros(bins), np.sum(weights * weights)
     for harmonic in range(1, count + 1):
         near = noise[harmonic - harmonic // 3 : harmonic + harmonic // 3 + 1]
         # Below this, heights differ by rounding alone.
@@ -228,16 +234,17 @@ def _harmonics(deviations: Floats, seen: float, repeats: int) -> tuple[float, Fl
     return odds, pattern
 
 
-@inner
+@leaf
 def _evidence(ratio: float, sides: int, freedom: float, harmonic: int) -> tuple[float, float]:
     """The log odds that a harmonic with this F ratio adds, and the chance that it is real."""
     if ratio > 1e12:
         return 14.0 * freedom, 1.0
     exponent, best, total = sides * (freedom + 1) / 2, 0.0, 0.0
-    for strength in _STRENGTHS:
+    for place, strength in enumerate(_STRENGTHS):
         fit = np.log((freedom + ratio) / (freedom + ratio / (1 + strength)))
-        odds = exponent * fit - sides / 2 * np.log1p(strength)
-        total, best = total * np.exp(best - max(best, odds)), max(best, odds)
+        odds = exponent * fit - sides * _PENALTIES[place]
+        if odds > best:
+            total, best = total * np.exp(best - odds), odds
         total += np.exp(odds - best) / len(_STRENGTHS)
     prior = 0.8 / (1 + harmonic / 8)
     either = prior * total + (1 - prior) * np.exp(-best)

@@ -4,7 +4,7 @@ import numpy as np
 
 from growthcast.model.arrays import Floats
 from growthcast.model.description import SECONDS_PER
-from growthcast.training.summary.kernels import inner
+from growthcast.training.summary.kernels import inner, leaf
 
 _CALENDAR = np.array([SECONDS_PER[unit] for unit in ("day", "week", "year")])
 _ROUND_LENGTHS = np.array([SECONDS_PER[unit] for unit in ("month", "week", "day", "hour")] + [60])
@@ -70,7 +70,7 @@ def usual_gap(time: Floats, end: int) -> float:
     return total / count
 
 
-@inner
+@leaf
 def _add(found: Floats, count: int, period: float, odds: float, span: float) -> int:
     """Passes over a period that keeps in step with an earlier one for the whole span."""
     for earlier in found[:count, 0]:
@@ -118,7 +118,7 @@ def _without_trend(grid: Floats, order: int) -> Floats:
     return changes
 
 
-@inner
+@leaf
 def _product_at(changes: Floats, lag: int) -> float:
     total = 0.0
     for place in range(max(len(changes) - lag, 0)):
@@ -126,7 +126,7 @@ def _product_at(changes: Floats, lag: int) -> float:
     return total / max(len(changes) - lag, 1)
 
 
-@inner
+@leaf
 def _echoes(changes: Floats, lag: int) -> bool:
     return bool(_product_at(changes, lag) * np.sqrt(len(changes)) > _product_at(changes, 0))
 

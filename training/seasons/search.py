@@ -8,7 +8,7 @@ from growthcast.training.options import MOST_SEASONS
 from growthcast.training.seasons.folding import fold
 from growthcast.training.seasons.periods import bins_for, propose
 from growthcast.training.summary import cells as c
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import inner, kernel, leaf
 
 _FEWEST_CELLS = 8
 _OWN_SHARE = 0.2
@@ -37,7 +37,7 @@ def search(
     return periods, bins, proportional, weights[:used].copy()
 
 
-@inner
+@leaf
 def weight_at(weights: Floats, position: float) -> float:
     """As the `Seasons` layer looks it up, this many bins from the middle of bin 0."""
     whole = np.floor(position)
@@ -47,7 +47,7 @@ def weight_at(weights: Floats, position: float) -> float:
     return float(weights[here] + along * (after - weights[here]))
 
 
-@inner
+@leaf
 def _offset(value: Floats) -> float:
     """What gives zeros a logarithm."""
     smallest, any_zero = 1.0, False
@@ -106,9 +106,9 @@ def _when_open(
     """Heights and their offset, given that phases which are always zero need no logarithm."""
     smallest, first = _offset(value), bins_for(time, period)[1]
     height = np.log(value + smallest)
-    closed = fold(time[first:], height[first:], zero[first:], period / bins, bins, 0)[2].astype(
-        np.float64
-    )
+    closed = fold(time[first:], height[first:], zero[first:], period / bins, bins, 0, np.nan)[
+        2
+    ].astype(np.float64)
     offset = 0.0
     for cell in range(len(time)):
         if value[cell] == 0 and weight_at(closed, time[cell] * bins / period) == 0:
@@ -135,11 +135,12 @@ def _clearest(
         bins, first = bins_for(time, period)
         repeats = round(period / taken) if taken and _divides(taken, period) else 0
         if bins >= 2:
-            gain, pattern, closed = fold(
-                time[first:], height[first:], zero[first:], period / bins, bins, repeats
-            )
             # Over two cycles, a smooth bend can look a little like a pattern.
-            if gain > needed[place] + 2 * (2.5 * period > -time[0]):
+            least = needed[place] + 2 * (2.5 * period > -time[0])
+            gain, pattern, closed = fold(
+                time[first:], height[first:], zero[first:], period / bins, bins, repeats, least
+            )
+            if gain > least:
                 odds[place] = gain - max(needed[place], 0)
                 variance[place] = pattern.var() + closed.mean()
     if not len(odds) or odds.max() == -np.inf:
@@ -157,7 +158,7 @@ def _clearest(
     return tried[best], bins_for(time, tried[best])[0]
 
 
-@inner
+@leaf
 def _positive_since(least: Floats, value: Floats, rest: Floats) -> int:
     """The cell from which every row is above zero, both with an added season and without it."""
     since = 0
@@ -179,7 +180,9 @@ def _take_out(
     """Subtracts one season from `height`, and gives its weights. With an `offset`, the height is
     `log(value + offset)`, and the weights are shares of the level."""
     first = bins_for(time, period)[1]
-    _, pattern, closed = fold(time[first:], height[first:], zero[first:], period / bins, bins, 0)
+    _, pattern, closed = fold(
+        time[first:], height[first:], zero[first:], period / bins, bins, 0, np.nan
+    )
     shut, total, recent = closed.astype(np.float64), 0.0, 0
     any_shut, first_open = closed.any(), height[np.argmin(zero)]
     for cell in range(len(time)):

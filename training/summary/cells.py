@@ -6,14 +6,14 @@ times as wide as the next. Cells from different blocks and machines merge exactl
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from growthcast.model.arrays import Floats, Ints
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import kernel, leaf
 from growthcast.training.summary.parallel import in_parallel
 from growthcast.training.summary.rows import Block, Rows, frozen, weight_column
 from growthcast.training.summary.segments import Segments
@@ -27,8 +27,8 @@ KEY, TIME, COUNT, MEAN, SCATTER, POSITIVES, LOG_MEAN, LOG_SCATTER, LEAST, MOST =
 # cell's weights had a mean of 1.
 WEIGHT, LOG_WEIGHT = 10, 11
 _SHORT, _TIER, _WIDENING, _MOST_TIERS = 4096, 1024, 4, 20
-_CELLS_PER_PASS, _CELLS_PER_TASK, _SERIES_PER_TASK = 2**18, 2**17, 1024
-_MOST_PASSES = 64
+_CELLS_PER_PASS, _CELLS_PER_TASK, _SERIES_PER_TASK = 2**18, 2**16, 512
+_MOST_PASSES, _CELLS_PER_CHUNK = 64, 2**14
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ class CellReader:
         unit = np.ldexp(0.5, np.frexp(size)[1])
         self._layout = np.column_stack([sketch.last, np.where(long, step, 0), unit])
         most = np.where(long, even or tiers * _TIER, sketch.count)
-        # Each pass looks into every block, so a huge table takes larger ones.
-        self._passes = _runs(
-            most, int(np.clip(most.sum() / _MOST_PASSES, _CELLS_PER_PASS, 8 * _CELLS_PER_PASS))
-        )
+        # Each pass looks into every chunk. If there are few, small passes stay in the cache.
+        limit = int(np.clip(most.sum() / _MOST_PASSES, _CELLS_PER_PASS, 8 * _CELLS_PER_PASS))
+        if rows.cluster.size == 1 and most.sum() > _CELLS_PER_PASS:
+            limit = int(np.clip(rows.chunk_count * _CELLS_PER_CHUNK, _CELLS_PER_TASK, limit))
+            most = _cost(most)
+        self._passes = _runs(most, limit)
         self._kept: Cells | None = None
 
     def map(self, work: Callable[[Cells], T]) -> list[T]:
@@ -75,25 +77,25 @@ class CellReader:
 
     def stream(self, work: Callable[[Cells], T]) -> Iterator[T]:
         """The same, for results that are too large to hold together."""
-        return in_parallel(work, self._tasks())
+        if len(self._passes) == 1 or self.rows.cluster.size > 1:
+            return in_parallel(work, chain.from_iterable(map(self._tasks, self._passes)))
+        passes = in_parallel(lambda each: [*map(work, self._tasks(each))], self._passes)
+        return chain.from_iterable(passes)
 
-    def _tasks(self) -> Iterator[Cells]:
-        for start, stop in self._passes:
-            cells = self._kept or self.gather(range(start, stop))
-            if len(self._passes) == 1:
-                self._kept = cells
-            cost = np.maximum(np.diff(cells.bounds), _CELLS_PER_TASK // _SERIES_PER_TASK)
-            for task in _runs(cost, _CELLS_PER_TASK):
-                yield cells.part(*task)
+    def _tasks(self, series: tuple[int, int]) -> list[Cells]:
+        cells = self._kept or self.gather(range(*series))
+        if len(self._passes) == 1:
+            self._kept = cells
+        return [cells.part(*task) for task in _runs(_cost(np.diff(cells.bounds)), _CELLS_PER_TASK)]
 
     def gather(self, series: range) -> Cells:
-        parts, held = [(np.zeros(0, np.intp), np.zeros((0, self._columns)))], 0
+        parts, held = [], 0
         for part in self.rows.map(self._of_block, series):
             parts.append(part)
             held += len(part[0])
             if held > 10 * _CELLS_PER_PASS:
                 parts, held = [_merged(parts)], 0
-        labels, table = _merged(parts)
+        labels, table = _merged(parts or [(np.zeros(0, np.intp), np.zeros((0, self._columns)))])
         if self.rows.cluster.size > 1:
             members = self.rows.cluster.gather({"labels": labels, "table": table})
             labels, table = _merged([(each["labels"], each["table"]) for each in members])
@@ -109,6 +111,11 @@ class CellReader:
         return _pool(time, value, log, *weights, *segments, self._layout, *tiers)
 
 
+def _cost(cells: NDArray[Any]) -> NDArray[Any]:
+    """However short a series is, it takes some work and some memory."""
+    return cells.clip(_CELLS_PER_TASK // _SERIES_PER_TASK)
+
+
 def _runs(costs: NDArray[Any], limit: int) -> list[tuple[int, int]]:
     """Cuts a list into runs that each cost about `limit`."""
     cuts = np.flatnonzero(np.diff((np.cumsum(costs) - costs) // limit)) + 1
@@ -116,7 +123,7 @@ def _runs(costs: NDArray[Any], limit: int) -> list[tuple[int, int]]:
 
 
 def _merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
-    labels, table = (np.concatenate(column) for column in zip(*parts, strict=True))
+    labels, table = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     if not len(labels):
         return labels, table
     segments, order = Segments.grouping(labels)
@@ -171,7 +178,7 @@ def _pool(
     return series[:made], table[:made]
 
 
-@inner
+@leaf
 def _slot(age: float, tier: int) -> tuple[int, float, float]:
     """The cell of a row that is this many steps old, and the ages well inside its two edges."""
     start, width, before = -0.5, 1.0, 0
@@ -182,7 +189,7 @@ def _slot(age: float, tier: int) -> tuple[int, float, float]:
     return before + within, newest + 0.999 * width, newest + 0.001 * width
 
 
-@inner
+@leaf
 def _describe(
     table: Floats,
     cell: int,
@@ -216,7 +223,7 @@ def _describe(
     table[cell, LEAST], table[cell, MOST] = least * per_unit, most * per_unit
 
 
-@inner
+@leaf
 def _join(table: Floats, into: int, other: int) -> None:
     (held, log_held), (added, log_added) = _weights(table, into), _weights(table, other)
     table[into, TIME] += added / (held + added) * (table[other, TIME] - table[into, TIME])
@@ -236,7 +243,7 @@ def _join(table: Floats, into: int, other: int) -> None:
     table[into, MOST] = max(table[into, MOST], table[other, MOST])
 
 
-@inner
+@leaf
 def _weights(table: Floats, cell: int) -> tuple[float, float]:
     """Of a cell's mean, and of its mean logarithm."""
     count, positives = table[cell, COUNT], table[cell, POSITIVES]

@@ -63,3 +63,8 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Is compiled into the kernels that call it, which is quicker. Python runs it as it is."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def leaf(function: Function) -> Function:
+    """An `inner` function that makes no array, and so need not count references to any."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))

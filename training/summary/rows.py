@@ -124,6 +124,10 @@ class Rows:
     def __iter__(self) -> Iterator[Block]:
         return self.map(lambda block: block)
 
+    @property
+    def chunk_count(self) -> int:
+        return len(self._kept)
+
     def map(self, work: Callable[[Block], T], series: range | None = None) -> Iterator[T]:
         """Does `work` on every core to each block, or to its rows of some `series`."""
 

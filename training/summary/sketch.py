@@ -11,7 +11,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
-from growthcast.training.summary.kernels import inner, kernel
+from growthcast.training.summary.kernels import kernel, leaf
 from growthcast.training.summary.rows import Block, weight_column
 from growthcast.training.summary.segments import Segments
 
@@ -182,7 +182,7 @@ def absorb(factor: Floats, rows: Floats, count: int) -> None:
         factor[width, target] = np.sqrt(factor[width, target] ** 2 + _dot(left, left))
 
 
-@inner
+@leaf
 def _join(mean: Floats, column: int, seen: float, middle: float, weight: float) -> float:
     """Moves a mean to take in more rows, and gives the row that stands for the move's scatter."""
     gap, share = middle - mean[column], weight / (seen + weight)
@@ -190,7 +190,7 @@ def _join(mean: Floats, column: int, seen: float, middle: float, weight: float) 
     return float(gap * np.sqrt(seen * share))
 
 
-@inner
+@leaf
 def _centre(given: Floats, origin: float, weights: Floats, weight: float, centred: Floats) -> float:
     """Takes out the mean, which it gives, and scales each row by the root of any weight."""
     for row in range(len(given)):
@@ -205,7 +205,7 @@ def _centre(given: Floats, origin: float, weights: Floats, weight: float, centre
     return total / weight
 
 
-@inner
+@leaf
 def _dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for row in range(len(first)):
@@ -213,7 +213,7 @@ def _dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@inner
+@leaf
 def _extremes(values: Floats) -> tuple[float, float]:
     """NaN if any value is, as is the logarithm of a negative time."""
     least, most, unknown = values[0], values[0], False
