@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -10,7 +10,7 @@ from growthcast.cli import options as o
 from growthcast.cli.output import note, progress_bar, say
 from growthcast.cli.startup import put_off_collecting_garbage
 from growthcast.model.errors import UsageError
-from growthcast.training.options import ByHand
+from growthcast.training.options import ByHand, Unit
 
 if TYPE_CHECKING:
     from growthcast.training import Fit
@@ -62,10 +62,10 @@ def train(
     """Fit a table, publish the model as a new version, and print the answer."""
     from growthcast import training
     from growthcast.cli.results import Reply, check_format, print_results
-    from growthcast.model import load
     from growthcast.model.asking import questions
     from growthcast.model.store.history import newest_manifest
-    from growthcast.model.store.manifest import REPORT
+    from growthcast.model.store.manifest import REPORT, Manifest
+    from growthcast.model.store.versions import find_version
 
     put_off_collecting_garbage()
     check_format(json, csv)
@@ -100,15 +100,17 @@ def train(
 
     if before and (was := before.description.series_count) > fit.description.series_count:
         note(f"This version has {fit.description.series_count:,} series, and the last had {was:,}.")
-    # The answer comes from what was published, whose unit may be that of the version before.
-    with load(folder, version=version) as model:
-        table = model.with_version(lambda published: questions.result_columns(published, None))
-        reply = Reply(folder.resolve().name, version, model.description, table)
+    path = find_version(folder, version)
+    unit = Manifest.read(path).description.unit
+    if unit != fit.description.unit:  # It follows that of the version before.
+        fit = fit.per(cast("Unit", unit))
+    table = fit.with_version(lambda fitted: questions.result_columns(fitted, None))
+    reply = Reply(folder.resolve().name, version, fit.description, table)
     print_results(reply, json, csv, device=fit.device)
     tell = note if json or csv else say
-    tell(f"Published {model.path}, trained on {fit.device}.")
+    tell(f"Published {path}, trained on {fit.device}.")
     if report:
-        tell(f"Report: {model.path / REPORT}")
+        tell(f"Report: {path / REPORT}")
 
 
 def _save_picture(fit: "Fit", path: Path) -> None:

@@ -42,7 +42,7 @@ class Goal:
         cls, outlook: Outlook, target: tf.Tensor, above: tf.Tensor, features: tf.Tensor | None
     ) -> Self:
         features = outlook.numbers["latest_features"] if features is None else features
-        now = outlook.spread(outlook.columns(outlook.numbers["last"], features))
+        now = outlook.spread(outlook.columns(outlook.numbers["last"], features), ahead=True)
         sign, noise = tf.where(above, _ONE, -_ONE)[:, None], tf.minimum(now.below, now.above)
         return cls(outlook, target[:, None], sign, features, now.centre, noise)
 
@@ -68,7 +68,7 @@ class Goal:
     def lead(self, wait: tf.Tensor, *, at_peak: bool) -> Lead:
         outlook, rising = self.outlook, self.sign > 0
         axis, seasons = outlook.numbers["last"] + wait, outlook.model.seasons
-        spread = outlook.spread(outlook.columns(axis, self.features))
+        spread = outlook.spread(outlook.columns(axis, self.features), ahead=True)
         below, above = self._margins(spread)
         towards, away = tf.where(rising, above, below), tf.where(rising, below, above)
         effect = None

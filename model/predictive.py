@@ -77,22 +77,29 @@ class Band(NamedTuple):
 
 
 class Forecaster(tf.Module):
-    """A Keras model with its `Predictive`."""
+    """A Keras model with its `Predictive`.
+
+    Knots are most of a model's size. They are corrections to the line, so single precision serves.
+    """
 
     def __init__(self, model: GrowthModel, predictive: Predictive) -> None:
         super().__init__()
         self.model = model
-        knots, bounds = predictive.knots, predictive.bounds
-        series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        keys = _key(series, knots[:, 0] / predictive.span[series])
-        self.keys = tf.Variable(keys[None], trainable=False)
-        self.knots = tf.Variable(knots, trainable=False)
-        self.rates = tf.Variable(predictive.rates, trainable=False)
+        knots, bounds, span = predictive.knots, predictive.bounds, predictive.span
+        counts, unit = np.diff(bounds), np.full(len(span), 1e-300)
+        for column in knots.T[1:]:
+            unit = np.fmax(unit, np.fmax.reduceat(np.abs(column), bounds[:-1]))
+        self.most_knots = int(counts.max())
+        self.times = _single(knots[:, 0], np.repeat(span, counts))
+        self.knots = _single(knots[:, 1:], np.repeat(unit, counts)[:, None])
+        self.rates = _single(
+            predictive.rates, np.repeat(1 / span, counts - FUTURE_KNOTS + 1)[:, None]
+        )
 
         # Each variable costs a request several operations, so the numbers share one.
         parts = {name: part for name, part in vars(predictive).items() if part is not None}
         del parts["knots"], parts["bounds"], parts["rates"]
-        parts |= {"first_knot": bounds[:-1], "last_knot": bounds[1:] - 1}
+        parts |= {"first_knot": bounds[:-1], "last_knot": bounds[1:] - 1, "unit": unit}
         if model.seasons is None:
             del parts["season_range"]
         columns = [part.reshape(len(bounds) - 1, -1) for part in parts.values()]
@@ -117,12 +124,12 @@ class Outlook:
     def model(self) -> GrowthModel:
         return self.forecaster.model
 
-    def spread(self, columns: tf.Tensor) -> Spread:
-        """At [series, points, inputs] from the `Columns` layer."""
+    def spread(self, columns: tf.Tensor, *, ahead: bool = False) -> Spread:
+        """At [series, points, inputs] from the `Columns` layer, perhaps all `ahead` of the rows."""
         link, of = self.model.link, self.numbers
         line = self.model.line(columns, self.series)[..., 0]
-        after, along = self._place(columns[..., 0] - of["last"])
-        _, shift, *margins = _between(self.forecaster.knots, after, along)
+        knot, along = self._place(columns[..., 0] - of["last"], ahead)
+        shift, *margins = _between(self.forecaster.knots, knot, knot + 1, along, of["unit"])
         below, above = map(tf.nn.relu, margins)
         if "line_error" in of:
             error = self._line_variance(columns)
@@ -157,14 +164,11 @@ class Outlook:
 
     def rate(self, axis: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The smoothed rate and its margin. Past the rows, they are those of the nearest one."""
-        after, along = self._place(tf.minimum(axis - self.numbers["last"], 0))
-        now = tf.cast(self.numbers["last_knot"], tf.int32) - (FUTURE_KNOTS - 1)
+        knot, along = self._place(tf.minimum(axis - self.numbers["last"], 0), ahead=False)
         unstored = (FUTURE_KNOTS - 1) * tf.cast(self.series[:, None], tf.int32)
-        start, end = (
-            tf.gather(self.forecaster.rates, tf.minimum(knot, now) - unstored)
-            for knot in (after - 1, after)
-        )
-        rate, margin = tf.unstack(start + tf.nn.relu(along)[..., None] * (end - start), axis=-1)
+        start, end = (tf.minimum(each, self._knot_now) - unstored for each in (knot, knot + 1))
+        per_span = 1 / self.numbers["span"]
+        rate, margin = _between(self.forecaster.rates, start, end, tf.nn.relu(along), per_span)
         return rate, margin
 
     def columns(self, axis: tf.Tensor, features: tf.Tensor | None = None) -> tf.Tensor:
@@ -186,25 +190,30 @@ class Outlook:
 
     def horizons(self) -> tf.Tensor:
         """The times of the future knots, from the last row."""
-        knots = tf.cast(self.numbers["last_knot"], tf.int32) + np.arange(1 - FUTURE_KNOTS, 1)
-        return tf.gather(self.forecaster.knots, knots)[..., 0]
+        times = tf.gather(self.forecaster.times, self._knot_now + np.arange(FUTURE_KNOTS))
+        return tf.cast(times, tf.float64) * self.numbers["span"]
 
     def take(self, rows: tf.Tensor) -> "Outlook":
         return self.forecaster.of(tf.gather(self.series, rows))
 
-    def _place(self, elapsed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The knot that ends each point's stretch, and how far along the stretch the point is."""
-        of, forecaster = self.numbers, self.forecaster
-        keys = _key(tf.cast(self.series, tf.float64)[:, None], elapsed / of["span"])
-        found = tf.raw_ops.UpperBound(
-            sorted_inputs=forecaster.keys, values=tf.reshape(keys, [1, -1])
+    @property
+    def _knot_now(self) -> tf.Tensor:
+        return tf.cast(self.numbers["last_knot"], tf.int32) - (FUTURE_KNOTS - 1)
+
+    def _place(self, elapsed: tf.Tensor, ahead: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """The knot that starts each point's stretch, by bisection, and how far along it is."""
+        of, times = self.numbers, self.forecaster.times
+        knot = self._knot_now if ahead else tf.cast(of["first_knot"], tf.int32)
+        spans, latest = elapsed / of["span"], tf.cast(of["last_knot"] - 1, tf.int32)
+        rounded, most = (
+            tf.cast(spans, tf.float32),
+            FUTURE_KNOTS if ahead else self.forecaster.most_knots,
         )
-        after = tf.cast(tf.reshape(found, tf.shape(keys)), tf.float64)
-        after = tf.cast(
-            tf.minimum(tf.maximum(after, of["first_knot"] + 1), of["last_knot"]), tf.int32
-        )
-        start, end = (tf.gather(forecaster.knots, knot)[..., 0] for knot in (after - 1, after))
-        return after, (elapsed - start) / (end - start)
+        for power in reversed(range((most - 2).bit_length())):
+            later = tf.minimum(knot + 2**power, latest)
+            knot = tf.where(tf.gather(times, later) <= rounded, later, knot)
+        start, end = (tf.cast(tf.gather(times, each), tf.float64) for each in (knot, knot + 1))
+        return knot, tf.math.divide_no_nan(spans - start, end - start)
 
     def _line_variance(self, columns: tf.Tensor) -> tf.Tensor:
         mean, error = self.numbers["input_mean"], self.numbers["line_error"]
@@ -214,15 +223,19 @@ class Outlook:
         return tf.reduce_sum(tf.square(offsets), axis=-1)
 
 
-def _between(table: tf.Tensor, after: tf.Tensor, along: tf.Tensor) -> list[tf.Tensor]:
-    start, end = (tf.gather(table, knot) for knot in (after - 1, after))
-    columns: list[tf.Tensor] = tf.unstack(start + along[..., None] * (end - start), axis=-1)
-    return columns
+@np.errstate(all="ignore")
+def _single(numbers: Floats, unit: Floats) -> tf.Variable:
+    shares = np.divide(numbers, unit, out=np.empty(numbers.shape, np.float32), casting="same_kind")
+    return tf.Variable(shares, trainable=False)
 
 
-def _key(series: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:
-    """Rises with the series and then with time, so that one search finds any row's knots."""
-    return series + spans / (2 + 2 * abs(spans))
+def _between(
+    table: tf.Tensor, first: tf.Tensor, second: tf.Tensor, along: tf.Tensor, unit: tf.Tensor
+) -> list[tf.Tensor]:
+    start, end = (
+        tf.unstack(tf.cast(tf.gather(table, knot), tf.float64), axis=-1) for knot in (first, second)
+    )
+    return [(one + along * (other - one)) * unit for one, other in zip(start, end, strict=True)]
 
 
 def _count_bound(expected: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:

@@ -160,7 +160,7 @@ class Words(tf.Module):
         texts = [*column.tolist(), unknown]
         self.words = tuple(dict.fromkeys([*first, *texts]))
         code_of = {word: code for code, word in enumerate(self.words)}
-        self.codes = tf.Variable(np.fromiter(map(code_of.get, texts), np.int64), trainable=False)
+        self.codes = tf.Variable(np.fromiter(map(code_of.get, texts), np.int32), trainable=False)
 
     def of(self, row: tf.Tensor) -> tf.Tensor:
         return self.in_words(self.code(row))
@@ -180,4 +180,4 @@ class Statuses(Words):
 
     def unless(self, condition: tf.Tensor, status: tf.Tensor, problem: str) -> tf.Tensor:
         """`status` where the condition holds, and `problem` elsewhere."""
-        return tf.where(condition, status, np.int64(self.words.index(problem)))
+        return tf.where(condition, status, np.int32(self.words.index(problem)))

@@ -37,6 +37,21 @@ _UNKNOWN = 1 + BAD_QUESTIONS.index(UNKNOWN_SERIES)
 _STANDING = ("last_time", "flat_since", "stale")
 
 
+class _Positions(tf.lookup.KeyValueTensorInitializer):
+    """Fills a table from a variable. As constants, the names would slow each use of the graph."""
+
+    def __init__(self, names: tf.Variable) -> None:
+        super().__init__([""], [0], tf.string, tf.int64)
+        self.names = names
+
+    def initialize(self, table: Any) -> Any:
+        keys = self.names[:-1]
+        rows = tf.range(keys.shape[0], dtype=tf.int64)
+        return tf.raw_ops.LookupTableImportV2(
+            table_handle=table.resource_handle, keys=keys, values=rows
+        )
+
+
 class Signatures(tf.Module):
     """Holds the Keras model, the forecaster, and each series' name and result fields."""
 
@@ -53,13 +68,8 @@ class Signatures(tf.Module):
         self.forecaster, self.results = forecaster, results
         self.statuses = Statuses(statuses)
 
-        unknown = len(names)
-        keys = np.array([*names, ""], dtype=object)
-        rows = tf.lookup.KeyValueTensorInitializer(
-            keys[:-1], np.arange(unknown), tf.string, tf.int64
-        )
-        self.rows_by_name = tf.lookup.StaticHashTable(rows, default_value=unknown)
-        self.names = tf.Variable(keys, trainable=False)
+        self.names = tf.Variable(np.array([*names, ""], dtype=object), trainable=False)
+        self.rows_by_name = tf.lookup.StaticHashTable(_Positions(self.names), len(names))
         self.joints = tf.Variable(np.pad(joints, [(0, 1), (0, 0)]), trainable=False, dtype=tf.int32)
 
     @property

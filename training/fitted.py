@@ -10,6 +10,7 @@ import numpy as np
 from growthcast.model import fields
 from growthcast.model.arrays import Columns, Floats
 from growthcast.model.asking.answers import Answers
+from growthcast.model.asking.chunks import in_chunks
 from growthcast.model.asking.endpoint import Endpoint
 from growthcast.model.description import SECONDS_PER, Description
 from growthcast.model.framework import tf
@@ -117,7 +118,7 @@ class FittedModel(Answers):
 
     @cached_property
     def _version(self) -> Endpoint:
-        return Endpoint(self.signatures.run)
+        return Endpoint(in_chunks(self.signatures.run, 32_768))
 
 
 def describe(estimate: Estimate) -> Description:

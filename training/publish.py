@@ -98,8 +98,9 @@ def _history(fit: FittedModel) -> float | None:
     """The time from the first row to the last, for a typical one of the longer series."""
     if fit.description.time is None:
         return None
-    spans = (fit.results["last_time"] - fit.results["first_time"])[fit.estimate.lines.ok]
-    return float(np.quantile(spans, 0.75))
+    sketch, curve = fit.estimate.summary.sketch, fit.keras_model.curves[0]
+    first, last = (np.asarray(curve.time(axis)) for axis in (sketch.first, sketch.last))
+    return float(np.quantile((last - first)[fit.estimate.lines.ok], 0.75))
 
 
 def _changes(old: Description, new: Description) -> Iterator[tuple[str, str]]:

@@ -141,5 +141,7 @@ def _small_cell(text: str) -> bytes:
 
 
 def _text(cell: bytes) -> str:
+    if not cell[0] & 3:  # A small string lies in its cell, after its size.
+        return from_bytes(cell[1 : 1 + (cell[0] >> 2)])
     c = library()
     return from_bytes(ctypes.string_at(c.StringGetDataPointer(cell), c.StringGetSize(cell)))

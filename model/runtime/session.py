@@ -17,7 +17,11 @@ from growthcast.model.runtime.messages import message
 _CONFIG = message("tensorflow.ConfigProto")(
     device_count={"GPU": 0},
     inter_op_parallelism_threads=-1,
-    graph_options={"optimizer_options": {"do_function_inlining": True}},
+    graph_options={
+        "optimizer_options": {"do_function_inlining": True},
+        # Grappler takes a tenth of a second for each signature, and makes none of them quicker.
+        "rewrite_options": {"disable_meta_optimizer": True},
+    },
     experimental={"executor_type": "SINGLE_THREADED_EXECUTOR"},
 ).SerializeToString()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from growthcast.model.asking.answers import Answers
+from growthcast.model.asking.chunks import in_chunks
 from growthcast.model.asking.endpoint import Endpoint
 from growthcast.model.errors import GrowthcastError, ModelError
 from growthcast.model.runtime.session import Session
@@ -26,7 +27,7 @@ class PublishedModel(Answers):
             self._session = Session(path)
         except ModelError as error:
             raise DamagedVersionError(path, str(error)) from error
-        self._loaded = Endpoint(self._session.run, self.version)
+        self._loaded = Endpoint(in_chunks(self._session.run, 4096), self.version)
 
     def with_version(self, question: Callable[[Endpoint], T]) -> T:
         return question(self._loaded)

@@ -85,7 +85,7 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
     knots, counts = found["knots"], found["knot_counts"]
     at_last = np.column_stack([last, summary.sketch.mean[:, 1 : summary.sketch.width]])
     height, slope = lines.heights(at_last, logarithmic), lines.slopes(logarithmic)[:, 0]
-    knots[:, 1] -= np.repeat(height, counts) + np.repeat(slope, counts) * knots[:, 0]
+    knots[:, 1] -= np.repeat(slope, counts) * knots[:, 0] + np.repeat(height, counts)
 
     # With features, a linear series is filtered on that scale alone, though it has a rate.
     on_linear_only = lines.on_log & ~scales[:, 0]
@@ -136,7 +136,7 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
 
 def _for_every_series(parts: list[Columns], count: int) -> Columns:
     """Joins the parts. A series that none has gets zeros, and knots that say nothing."""
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    joined = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
     series, knots, rates, own_counts = map(joined.pop, ("series", "knots", "rates", "knot_counts"))
     whole = {name: np.zeros((count, *c.shape[1:]), c.dtype) for name, c in joined.items()}
     for name, column in joined.items():
