@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import run_as_table
 
-NAMES = ("fitting", "many_series", "process", "by_hand", "serving", "accuracy")
+NAMES = ("fitting", "many_series", "process", "questions", "serving", "by_hand", "accuracy")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 

@@ -31,9 +31,7 @@ def run() -> Iterator[Row]:
         return descent.run(STEPS).losses[-1]
 
     theirs = timed(eager)
-    for work, repeats, goal in (("with compiling", 1, None), ("compiled", 21, 20)):
+    for work, repeats in (("with compiling", 1), ("compiled", 21)):
         ours = timed(compiled, repeats=repeats, warm=False)
         np.testing.assert_allclose(ours.answer, theirs.answer, rtol=1e-6)
-        yield race(
-            f"{STEPS} steps, {work}", ours.seconds, "eager GradientTape", theirs.seconds, goal
-        )
+        yield race(f"{STEPS} steps, {work}", ours.seconds, "eager GradientTape", theirs.seconds)

@@ -55,19 +55,18 @@ def _squared(rows: int, width: int) -> Iterator[Row]:
     x, y = frame.to_numpy(), table.y.to_numpy()
     ours = timed(lambda: _ours(table), repeats=7)
     peers = {
-        "scikit-learn": (lambda: LinearRegression().fit(x, np.log(y)).coef_, 3, 4, 1e-9),
-        "statsmodels": (
-            lambda: sm.OLS(np.log(y), sm.add_constant(x)).fit().params[1:],
-            1,
-            20,
-            1e-9,
-        ),
-        "`keras.Model.fit`, 1 epoch": (lambda: _keras(x, np.log(y), 1, KERAS_BATCH), 1, 25, 0.2),
+        "scikit-learn": (lambda: LinearRegression().fit(x, np.log(y)).coef_, 3),
+        "statsmodels": (lambda: sm.OLS(np.log(y), sm.add_constant(x)).fit().params[1:], 1),
     }
-    for peer, (work, repeats, target, tolerance) in peers.items():
-        theirs = timed(work, repeats=repeats, warm=False)
-        np.testing.assert_allclose(theirs.answer, ours.answer, rtol=tolerance)
-        yield race(f"{rows // 10**6}M rows x {width}", ours.seconds, peer, theirs.seconds, target)
+    work = f"{rows // 10**6}M rows x {width}"
+    for peer, (fit, repeats) in peers.items():
+        theirs = timed(fit, repeats=repeats, warm=False)
+        np.testing.assert_allclose(theirs.answer, ours.answer, rtol=1e-9)
+        yield race(work, ours.seconds, peer, theirs.seconds)
+    if width == 1:
+        theirs = timed(lambda: _keras(x, np.log(y), 1, KERAS_BATCH), repeats=1, warm=False)
+        np.testing.assert_allclose(theirs.answer, ours.answer, rtol=0.2)
+        yield race(work, ours.seconds, "`keras.Model.fit`, 1 epoch", theirs.seconds)
 
 
 def _robust(rows: int, width: int) -> Iterator[Row]:
@@ -88,8 +87,7 @@ def _robust(rows: int, width: int) -> Iterator[Row]:
             )
             np.testing.assert_allclose(ours.answer, theirs.answer.params[1:], rtol=1e-6)
             name = f"{loss.title()}, {rows // 10**6}M rows x {width}, {state}"
-            target = 5 if state == "warm" else None
-            yield race(name, ours.seconds, f"statsmodels {peer}", theirs.seconds, target)
+            yield race(name, ours.seconds, f"statsmodels {peer}", theirs.seconds)
 
 
 def _small() -> Iterator[Row]:
@@ -97,16 +95,15 @@ def _small() -> Iterator[Row]:
     x, y = chips[["year"]].to_numpy(float), np.log(chips.transistors.to_numpy(float))
     ours = timed(lambda: train().results["coefficients"][0], repeats=21)
     peers = {
-        "`keras.Model.fit`, 100 epochs": (lambda: _keras(x, y, 100, 32), 1, 100, 0.02),
-        "scikit-learn": (lambda: LinearRegression().fit(x, y).coef_, 21, None, 1e-9),
-        "statsmodels": (lambda: sm.OLS(y, sm.add_constant(x)).fit().params[1:], 21, None, 1e-9),
+        "`keras.Model.fit`, 100 epochs": (lambda: _keras(x, y, 100, 32), 1, 0.02),
+        "scikit-learn": (lambda: LinearRegression().fit(x, y).coef_, 21, 1e-9),
+        "statsmodels": (lambda: sm.OLS(y, sm.add_constant(x)).fit().params[1:], 21, 1e-9),
     }
-    for peer, (work, repeats, target, tolerance) in peers.items():
+    for peer, (work, repeats, tolerance) in peers.items():
         theirs = timed(work, repeats=repeats, warm=False)
         np.testing.assert_allclose(theirs.answer, ours.answer, rtol=tolerance)
-        yield race("The bundled file", ours.seconds, peer, theirs.seconds, target)
+        yield race("The bundled file", ours.seconds, peer, theirs.seconds)
 
     table, lengths = chips[["year", "transistors"]], count(40, 3)
     again = timed(lambda: train(table[: next(lengths)]).results, repeats=21).seconds
-    work = "A small table of a new length"
-    yield Row(work, duration(again), "", "", "", "under 20 ms", again < 0.02)
+    yield Row("A small table of a new length", duration(again))

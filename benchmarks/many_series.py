@@ -1,75 +1,108 @@
 """100,000 series of 100 rows, in memory, in a warm process."""
 
+import multiprocessing
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import duckdb
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
-from statsforecast.models import AutoETS
+from scipy.optimize import curve_fit
+from statsforecast import StatsForecast
+from statsforecast.models import AutoETS, RandomWalkWithDrift, SeasonalNaive
 
-from benchmarks.harness import Row, race, timed
+from benchmarks.harness import Row, duration, race, timed
+from benchmarks.simulations import panel
 from growthcast.training import train
 
-SERIES, LENGTH = 100_000, 100
-# The slow peers fit this many series, and their time is scaled up.
-SAMPLE = 500
+SERIES, LENGTH, CORES = 100_000, 100, 2
+CURVES, POINTS = 10_000, 50
 
 
 def run() -> Iterator[Row]:
-    table = _panel(np.full(SERIES, LENGTH))
+    table = panel(np.full(SERIES, LENGTH))
     yield from _with_intervals(table)
-    yield _slopes("integer keys", table, target=2)
     names = pd.array([f"volume-{key}" for key in range(SERIES)], dtype="str")
-    yield _slopes("string keys", table.assign(key=names.take(table.key.to_numpy())))
-    yield _slopes("shuffled rows", table.sample(frac=1, random_state=0, ignore_index=True))
-    yield _slopes("ragged lengths", _panel(np.random.default_rng(0).integers(5, 196, SERIES)))
+    orders = {
+        "by series": table,
+        "by time": table.sort_values("t", kind="stable", ignore_index=True),
+        "shuffled": table.sample(frac=1, random_state=0, ignore_index=True),
+    }
+    for order, rows in orders.items():
+        yield _slopes(f"{order}, integer keys", rows)
+        yield _slopes(f"{order}, text keys", rows.assign(key=names.take(rows.key.to_numpy())))
+    yield from _logistic()
 
 
-def _panel(lengths: np.ndarray) -> pd.DataFrame:
-    random = np.random.default_rng(0)
-    key = np.repeat(np.arange(len(lengths)), lengths)
-    t = np.arange(len(key), dtype=float) - (np.cumsum(lengths) - lengths)[key]
-    line = random.uniform(0, 0.05, len(lengths))[key] * t
-    return pd.DataFrame({"key": key, "t": t, "y": np.exp(line + random.normal(0, 0.1, len(t)))})
-
-
-def _ours(table: pd.DataFrame, **options: str) -> tuple[list[str], np.ndarray]:
+def _ours(table: pd.DataFrame, **options: str) -> pd.DataFrame:
     fit = train(table, time="t", value="y", by="key", **options)
-    return fit.estimate.summary.names, fit.results["rate"]
+    wanted = {name: fit.results[name] for name in ("rate", "ceiling")}
+    return pd.DataFrame(wanted, np.array(fit.estimate.summary.names, object))
 
 
-def _slopes(layout: str, table: pd.DataFrame, target: float | None = None) -> Row:
-    """The sketch and the loop, with the classical intervals that come with them."""
-    ours = timed(lambda: _ours(table, trend="exponential", noise="independent"), repeats=7)
-    database = duckdb.connect()
-    database.register("panel", table)
-    query = "SELECT key, regr_slope(ln(y), t) AS slope FROM panel GROUP BY key"
-    theirs = timed(lambda: database.sql(query).df(), repeats=7)
-
-    names, rates = ours.answer
-    slopes = theirs.answer.astype({"key": str}).set_index("key").slope[list(names)]
-    np.testing.assert_allclose(rates, slopes, atol=1e-9)
-    return race(f"Slopes, {layout}", ours.seconds, "DuckDB `regr_slope`", theirs.seconds, target)
+def _statsforecast(model: object, table: pd.DataFrame, sample: int) -> float:
+    """The time for the first `sample` series, scaled up."""
+    rows = table[: sample * LENGTH].set_axis(["unique_id", "ds", "y"], axis=1).astype({"ds": int})
+    forecast = partial(StatsForecast([model], freq=1, n_jobs=CORES).forecast, h=6, level=[95])
+    return timed(partial(forecast, df=rows), repeats=1, warm=False).seconds * SERIES / sample
 
 
 def _with_intervals(table: pd.DataFrame) -> Iterator[Row]:
-    first = timed(lambda: _ours(table), repeats=1, warm=False)
-    ours = timed(lambda: _ours(table), repeats=3, warm=False)
-    sample, scale = table[: SAMPLE * LENGTH], SERIES / SAMPLE
+    weekly = panel(np.full(SERIES, LENGTH), weekly=0.4)
+    # The peer forks its workers, so it goes before TensorFlow starts any thread.
+    walk = _statsforecast(RandomWalkWithDrift(), table, SERIES)
+    ets = _statsforecast(AutoETS(), table, 4000)
+    naive = _statsforecast(SeasonalNaive(7), weekly, SERIES)
 
-    def slope(group: pd.DataFrame) -> float:
-        return sm.OLS(np.log(group.y), sm.add_constant(group.t)).fit().params["t"]
+    import growthcast.training.fit  # noqa: F401
 
-    theirs = timed(lambda: sample.groupby("key").apply(slope), repeats=3)
-    # A series that is given a season by chance has a slightly different slope.
-    assert np.isclose(ours.answer[1][:SAMPLE], theirs.answer, atol=1e-9).mean() > 0.97
-    work = "Default fit"
-    classical = timed(lambda: _ours(table, noise="independent"), repeats=3).seconds
-    for name, seconds in (("Fit with classical intervals", classical), (work, ours.seconds)):
-        yield race(name, seconds, "pandas with statsmodels", scale * theirs.seconds, 50)
+    first = timed(lambda: _ours(table), repeats=1, warm=False).seconds
+    ours = timed(lambda: _ours(table), repeats=3, warm=False).seconds
+    yield race("Default fit", ours, "statsforecast's random walk", walk)
+    yield race("Default fit", ours, "statsforecast's AutoETS", ets)
+    seasonal = timed(lambda: _ours(weekly), repeats=3, warm=False).seconds
+    yield race("With a weekly season", seasonal, "statsforecast's seasonal naive", naive)
+    yield Row("Default fit, first call past the import", duration(first))
+    sizes = (1000, 10_000, 50_000, 90_000)
+    times = (timed(partial(_ours, table[: n * LENGTH]), repeats=1, warm=False) for n in sizes)
+    work = f"Default fit of {', '.join(f'{n // 1000}k' for n in sizes)} series"
+    yield Row(work, ", ".join(duration(each.seconds) for each in times))
 
-    series = sample.y.to_numpy().reshape(SAMPLE, LENGTH)
-    ets = timed(lambda: [AutoETS().forecast(y, h=6, level=[95]) for y in series], repeats=3)
-    yield race(work, ours.seconds, "statsforecast AutoETS", scale * ets.seconds, 100)
-    yield race(f"{work}, first call", first.seconds, "statsforecast AutoETS", scale * ets.seconds)
+
+def _slopes(layout: str, table: pd.DataFrame) -> Row:
+    """The sketch and the loop, with the classical intervals that come with them."""
+    ours = timed(lambda: _ours(table, trend="exponential", noise="independent"))
+    database = duckdb.connect()
+    database.register("panel", table)
+    query = "SELECT key, regr_slope(ln(y), t) AS slope FROM panel GROUP BY key"
+    theirs = timed(lambda: database.sql(query).df())
+
+    slopes = theirs.answer.astype({"key": str}).set_index("key").slope[ours.answer.index]
+    np.testing.assert_allclose(ours.answer.rate, slopes, atol=1e-9)
+    return race(f"Slopes, {layout}", ours.seconds, "DuckDB `regr_slope`", theirs.seconds)
+
+
+def _s_curve(t: np.ndarray, ceiling: float, rate: float, middle: float) -> np.ndarray:
+    return ceiling / (1 + np.exp(-rate * (t - middle)))
+
+
+def _scipy_ceilings(t: np.ndarray, curves: np.ndarray) -> list[float]:
+    starts = ((y.max(), 4 / t[-1], t[np.argmax(y > y.max() / 2)]) for y in curves)
+    return [curve_fit(_s_curve, t, y, start)[0][0] for y, start in zip(curves, starts, strict=True)]
+
+
+def _logistic() -> Iterator[Row]:
+    random, t = np.random.default_rng(0), np.linspace(0, 24, POINTS)
+    shapes = random.uniform([0.5, 0.3, 6], [2, 1, 16], (CURVES, 3)).T[..., None]
+    y = _s_curve(t, *shapes) + random.normal(0, 0.02, (CURVES, POINTS))
+    table = pd.DataFrame({"key": np.arange(CURVES).repeat(POINTS), "t": np.tile(t, CURVES)})
+    table["y"] = y.ravel()
+    with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
+        fit = partial(_scipy_ceilings, t)
+        theirs = timed(lambda: np.concatenate([*pool.map(fit, np.split(y, 20))]), repeats=3)
+    for work, noise in (("classical intervals", "independent"), ("the filters too", "auto")):
+        ours = timed(partial(_ours, table, trend="logistic", noise=noise), repeats=3)
+        assert np.isclose(ours.answer.ceiling, theirs.answer, rtol=1e-4).mean() > 0.95
+        work = f"{CURVES:,} logistic curves of {POINTS} points, with {work}"
+        yield race(work, ours.seconds, "SciPy `curve_fit`", theirs.seconds)

@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 from multiprocessing.queues import Queue
@@ -24,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Row, duration, race, timed
+from benchmarks.simulations import panel
 from examples.demo import serving
 from growthcast.model.runtime import tensors
 from growthcast.serving import Client, protocol
@@ -68,6 +68,7 @@ def run() -> Iterator[Row]:
         yield _throughput(ours, theirs)
         yield from _large_batch(client, plain)
         yield _cold_start(addresses["grpc"])
+        yield _seasonal(folder.parent)
         yield from _many_series(folder.parent, ours)
 
 
@@ -89,14 +90,11 @@ def _percentiles(*calls: Call) -> list[list[float]]:
 
 def _latency(*calls: Call) -> Iterator[Row]:
     ours, theirs, empty, client, rest = _percentiles(*calls)
-    yield race("One row over gRPC, p50", ours[0], PLAIN, theirs[0], 2)
+    yield race("One row over gRPC, p50", ours[0], PLAIN, theirs[0])
     yield race("One row over gRPC, p99", ours[1], PLAIN, theirs[1])
-    yield race("One row over gRPC, p50", ours[0], "an empty grpcio handler", empty[0], 1 / 1.5)
-    yield race("One row over gRPC, p99", ours[1], "an empty grpcio handler", empty[1])
+    yield race("One row over gRPC, p50", ours[0], "an empty grpcio handler", empty[0])
     for work, (median, slow) in (("through Client.predict", client), ("over REST", rest)):
-        yield Row(
-            f"One row {work}, p50 and p99", f"{duration(median)}, {duration(slow)}", "", "", ""
-        )
+        yield Row(f"One row {work}, p50 and p99", f"{duration(median)}, {duration(slow)}")
 
 
 def _throughput(*calls: Call) -> Row:
@@ -113,7 +111,6 @@ def _throughput(*calls: Call) -> Row:
     return Row(
         f"Requests a second, {CALLERS} callers",
         *(f"{ours:,.0f}", PLAIN, f"{theirs:,.0f}", f"{ours / theirs:.2f}x as many"),
-        *("2x as many", ours >= 2 * theirs),
     )
 
 
@@ -130,8 +127,19 @@ def _large_batch(client: Client, plain: str) -> Iterator[Row]:
         yield Row(
             f"Forecast rows a second, {BATCH_ROWS:,} {form}",
             *(f"{rate:.1f}M", PLAIN, f"{their_rate:.1f}M", f"{rate / their_rate:.2f}x as many"),
-            *("3M", rate >= 3),
         )
+
+
+def _seasonal(root: Path) -> Row:
+    from growthcast.training import train
+
+    train(panel(np.array([100]), weekly=0.4), time="t", value="y").export(root / "weekly")
+    with serving(root / "weekly") as addresses, _peer(root / "weekly" / "1") as plain:
+        asked = (_single_row(each, "weekly", time=[120.0]) for each in (addresses["grpc"], plain))
+        with next(asked) as ours, next(asked) as theirs:
+            np.testing.assert_allclose(_value(ours()), _value(theirs()), rtol=1e-12)
+            (ours, _), (theirs, _) = _percentiles(ours, theirs)
+    return race("One row of a seasonal model over gRPC, p50", ours, PLAIN, theirs)
 
 
 def _many_series(root: Path, single: Call) -> Iterator[Row]:
@@ -154,8 +162,8 @@ def _many_series(root: Path, single: Call) -> Iterator[Row]:
         (ours, _), (theirs, _) = _percentiles(many, single)
     model = f"a model of {SERIES:,} series"
     for work, step in ((f"Export {model}", exported), (f"Start a server on {model}", started)):
-        yield Row(work, duration(step.seconds), "", "", "", "under 5 s", step.seconds < 5)
-    yield race(f"One row of {model}, p50", ours, "a single-series model", theirs, 1 / 1.2)
+        yield Row(work, duration(step.seconds))
+    yield race(f"One row of {model}, p50", ours, "a single-series model", theirs)
 
 
 def _cold_start(address: str) -> Row:
@@ -170,8 +178,7 @@ def _cold_start(address: str) -> Row:
         f"Client({address!r}, 'moore').predict('serving_default', {{'time': [2030.0]}})"
     )
     theirs = python("import tensorflow_serving.apis.prediction_service_pb2_grpc")
-    row = race("Process start to first answer", ours, "importing the official stubs", theirs)
-    return replace(row, target="under 0.5 s", met=ours < 0.5)
+    return race("Process start to first answer", ours, "importing the official stubs", theirs)
 
 
 @contextmanager

@@ -94,5 +94,15 @@ def assess(panel: Panel, **options: Any) -> dict[str, float]:
         "crossing": crossed_in_time(level),
         "first row": crossed_in_time(value),
         "score": np.mean(interval_score(*logs, level=0.95)),
+        "ceilings": np.mean(table["shape"] == "logistic"),
         "changes": np.mean(table["change_time"].notna()),
     }
+
+
+def panel(lengths: np.ndarray, weekly: float = 0) -> pd.DataFrame:
+    """A table of exponential series, perhaps higher on two days in seven."""
+    random = np.random.default_rng(0)
+    key = np.repeat(np.arange(len(lengths)), lengths)
+    t = np.arange(len(key), dtype=float) - (np.cumsum(lengths) - lengths)[key]
+    line = random.uniform(0, 0.05, len(lengths))[key] * t + weekly * (t % 7 < 2)
+    return pd.DataFrame({"key": key, "t": t, "y": np.exp(line + random.normal(0, 0.1, len(t)))})

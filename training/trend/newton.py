@@ -8,7 +8,7 @@ from growthcast.model.framework import tf
 from growthcast.training.trend.losses import Objective
 
 MAX_STEPS = 500
-_TOLERANCE_AT_ROUNDING = 1e-6
+_TOLERANCE_AT_ROUNDING, _WRITTEN_OUT = 1e-6, 2
 
 
 class Progress(NamedTuple):
@@ -98,8 +98,25 @@ class Newton:
 
 def _precondition(gradient: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
     """Solves RᵀR x = gradient without forming RᵀR."""
-    half = tf.linalg.triangular_solve(factor, gradient[..., None], lower=False, adjoint=True)
-    return tf.linalg.triangular_solve(factor, half, lower=False)[..., 0]
+    half = solve_triangle(factor, gradient[..., None], transposed=True)
+    return solve_triangle(factor, half)[..., 0]
+
+
+def solve_triangle(factor: tf.Tensor, given: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:
+    """With an upper-triangular factor for each series."""
+    size = factor.shape[-1]
+    if size > _WRITTEN_OUT:
+        return tf.linalg.triangular_solve(factor, given, lower=False, adjoint=transposed)
+    # TensorFlow solves them one series at a time, and this is all of them at once.
+    solved: dict[int, tf.Tensor] = {}
+    for row in range(size) if transposed else reversed(range(size)):
+        left = given[:, row]
+        for other, known in solved.items():
+            left -= (factor[:, other, row] if transposed else factor[:, row, other])[
+                :, None
+            ] * known
+        solved[row] = left / factor[:, row, row, None]
+    return tf.stack([solved[row] for row in range(size)], axis=1)
 
 
 def _finite_mean(values: tf.Tensor) -> tf.Tensor:

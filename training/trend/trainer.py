@@ -14,7 +14,7 @@ from growthcast.training.summary.cluster import SINGLE_PROCESS, Cluster
 from growthcast.training.trend.batch import Batch, Slab
 from growthcast.training.trend.loop import descend
 from growthcast.training.trend.losses import OBJECTIVES
-from growthcast.training.trend.newton import MAX_STEPS, Newton
+from growthcast.training.trend.newton import MAX_STEPS, Newton, solve_triangle
 from growthcast.training.trend.tiles import as_tensor
 
 # XLA fuses the passes over the rows, but compiles anew for each shape: worth it only on many.
@@ -100,7 +100,7 @@ class Trainer:
             "losses": progress.losses,
             "variance": quality.variance,
             "r_squared": quality.r_squared,
-            "inverse_information": tf.linalg.triangular_solve(quality.information, identity, False),
+            "inverse_information": solve_triangle(quality.information, identity),
         }
 
 
@@ -154,7 +154,8 @@ def trainer_for(
 ) -> Trainer:
     trained = len(data["lines"])
     if loss == "squared":
-        rows, cluster = 2 * (model.width + 1) * trained, SINGLE_PROCESS
+        # It takes only a few steps, so it needs far more rows to repay compiling.
+        rows, cluster = 2 * (model.width + 1) * trained // 10, SINGLE_PROCESS
     else:
         rows = data["target"].size
     # XLA cannot compile the collectives that a cluster needs on the CPU.
