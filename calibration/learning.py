@@ -8,11 +8,11 @@ from growthcast.training.forecast import combiner
 from growthcast.training.trend.loop import descend
 
 STEPS, BATCH, HIDDEN = 8000, 256, 64
-LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.2, 0.05
-INPUT_NOISE = 0.2
+LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.3, 0.05
+INPUT_NOISE = 0.3
 LEVELS = {0.95: 1.0, 0.99: 0.15, 0.8: 0.4, 0.5: 0.4}
 """The intervals that are scored, and how much each counts."""
-ERROR_WEIGHT, STAKE_WEIGHT, RATE_WEIGHT, LOG_WEIGHT = 4.0, 1.4, 0.3, 0.9
+ERROR_WEIGHT, STAKE_WEIGHT, RATE_WEIGHT, LOG_WEIGHT = 4.0, 2.2, 0.3, 0.9
 _LARGEST_RISE = 15.0
 
 

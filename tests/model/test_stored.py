@@ -7,6 +7,8 @@ Each was trained on `growthcast train FILE --time day --value used --feature loa
     noisy   the same, times log-normal noise of 5%
     short   two rows
     weekly  from format 2 on: the exact one, halved on Saturdays and Sundays
+
+From format 3 on, all but the short one have a `--capacity` of 3,200.
 """
 
 import json
@@ -75,11 +77,38 @@ def test_format_2_has_its_season_and_its_rate_now():
     assert list(ahead.value) == pytest.approx([1600 / 2, 1600 * 2**0.1], rel=0.1)
 
 
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda model: model.time_to_reach(above=1, within="1d"),
+        lambda model: model.history(),
+        lambda model: model.compare("exact", "noisy"),
+    ],
+)
+def test_format_2_says_to_retrain_for_what_it_lacks(ask):
+    with load(STORED / "format-2") as model, pytest.raises(ModelError, match="Retrain it"):
+        ask(model)
+
+
+def test_format_3_has_its_capacities_history_and_comparisons():
+    with load(STORED / "format-3") as model:
+        chances = [
+            model.time_to_reach(series="exact", within=w).probability[0] for w in ("20d", "22d")
+        ]
+        history, both = model.history("exact"), model.compare("exact", "weekly").iloc[0]
+    assert chances == [0, 1]
+    assert list(history.rate) == pytest.approx([np.log(2) / 10] * 30, rel=1e-5)
+    assert both.rate_difference == pytest.approx(0, abs=1e-3)
+
+
 def test_a_stored_model_takes_a_retrain_and_a_rollback(folder, tmp_path):
     copy, day = shutil.copytree(folder, tmp_path / "disks"), np.arange(30)
     table = pd.DataFrame({"day": pd.date_range("2030-01-01", periods=30), "disk": "exact"})
     table = table.assign(load=np.sin(day * day), used=2 ** (day / 5))
-    assert train(table, time="day", value="used", features="load", by="disk").export(copy) == 2
+    assert (
+        train(table, time="day", value="used", features="load", by="disk", capacity=9).export(copy)
+        == 2
+    )
     with load(copy) as model:
         assert model.current_rate().current_doubling_time[0] == pytest.approx(5)
     with load(copy, version=rollback(copy)) as model:

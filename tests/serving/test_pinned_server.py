@@ -22,16 +22,22 @@ def every_part():
     t = np.arange(60)
     values = {"a": 100 + t + 30 * (t % 7 < 2), "b": np.random.default_rng(0).poisson(1 + t / 20)}
     table = pd.concat(pd.DataFrame({"k": k, "t": t, "y": y}) for k, y in values.items())
-    return train(table.assign(x=np.sin(table.t**2)), time="t", value="y", by="k", features="x")
+    table["x"] = np.sin(table.t**2)
+    return train(table, time="t", value="y", by="k", features="x", capacity=500)
 
 
-@pytest.fixture(scope="module", params=["disks", "ticks", "plane", "format-2", "every part"])
+@pytest.fixture(
+    scope="module", params=["disks", "ticks", "plane", "format-2", "every part", "ceiling"]
+)
 def graph(request, repository, tmp_path_factory):
     folder = (STORED if request.param == "format-2" else repository) / request.param
     if request.param == "every part":
         folder, fit = tmp_path_factory.mktemp("model"), every_part()
         assert (fit.table().seasons[0], fit.table().loss[1]) == ("7", "poisson")
         fit.export(folder, report=False)
+    if request.param == "ceiling":
+        folder = tmp_path_factory.mktemp("model")
+        train(trend="logistic", ceiling=1e12).export(folder, report=False)
     saved = SavedModel.FromString((folder / "1/saved_model.pb").read_bytes())
     return saved.meta_graphs[0].graph_def
 

@@ -112,9 +112,7 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
             slope, bias, inverse = weights[own].T
             with tf.device(device):
                 variables = [tf.Variable(each) for each in (slope[None], bias, inverse)]
-                taken, end = _program(size, xla and size == _MANY)(
-                    batch, variables, np.int32(steps)
-                )
+                taken, end = program(size, xla and size == _MANY)(batch, variables, np.int32(steps))
             weights[own], damping[own] = end.best.weights.numpy().T, end.damping.numpy()
             unfinished[own] = ~end.finished.numpy()
             losses += [end.losses.numpy()[:taken]] * (first == 0)
@@ -123,7 +121,7 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
 
 
 @lru_cache
-def _program(size: int, xla: bool) -> tf.types.experimental.PolymorphicFunction:
+def program(size: int, xla: bool) -> tf.types.experimental.PolymorphicFunction:
     model = GrowthModel(1, size, curves=["logistic"])
 
     def train(

@@ -73,8 +73,8 @@ def is_named_as_code(name: str) -> bool:
 
 
 def unit_in_heading(name: str) -> str:
-    """The GB of "used_gb" or "Used (GB)". Mb is left alone, as it may be bits."""
-    match = re.search(r"[ _(\[](?:([KkMGTP])(i?)B|([kmgtp])(i?)b)[)\]]?$", name)
+    """The GB of "gb", "used_gb" or "Used (GB)". Mb is left alone, as it may be bits."""
+    match = re.search(r"(?:^|[ _(\[])(?:([KkMGTP])(i?)B|([kmgtp])(i?)b)[)\]]?$", name)
     return f"{(match[1] or match[3]).upper()}{match[2] or match[4] or ''}B" if match else ""
 
 

@@ -15,7 +15,7 @@ DAY = pd.Timedelta("1D")
 
 
 def reach(case):
-    return train(CASES / f"{case}.csv", capacity=1000).time_to_reach(within="30d").iloc[0]
+    return train(CASES / f"{case}.csv", capacity="1TB").time_to_reach(within="30d").iloc[0]
 
 
 def test_a_nightly_peak_fills_the_disk_first():
