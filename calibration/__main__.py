@@ -20,11 +20,12 @@ SIMULATIONS = {
     "short": (lambda random: simulated.assorted(50_000, random, 3, 150), False, 5.0),
     "middling": (lambda random: simulated.assorted(12_000, random, 100, 2000), False, 2.5),
     "long": (lambda random: simulated.assorted(1200, random, 2000, 20_000), False, 0.4),
-    "textbook": (lambda random: simulated.textbook(40_000, random), False, 14.0),
-    "gauges": (lambda random: simulated.gauges(16_000, random), False, 3.5),
+    "textbook": (lambda random: simulated.textbook(40_000, random), False, 20.0),
+    "gauges": (lambda random: simulated.gauges(16_000, random), False, 6.0),
+    "plateaus": (lambda random: simulated.plateaus(4000, random), False, 0.6),
     "projects": (lambda random: simulated.projects(6000, random), False, 0.8),
     "roll-outs": (lambda random: simulated.roll_outs(6000, random), False, 0.5),
-    "volumes": (lambda random: simulated.volumes(12_000, random), True, 15.0),
+    "volumes": (lambda random: simulated.volumes(12_000, random), True, 18.0),
 }
 CAUTION = 1.35
 """A miss counts this much more on a real set, since the next one will surprise us more, and on

@@ -9,10 +9,10 @@ from growthcast.training.trend.loop import descend
 
 STEPS, BATCH, HIDDEN = 8000, 256, 64
 LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.3, 0.05
-INPUT_NOISE = 0.3
+INPUT_NOISE = 0.25
 LEVELS = {0.95: 1.0, 0.99: 0.15, 0.8: 0.4, 0.5: 0.4}
 """The intervals that are scored, and how much each counts."""
-ERROR_WEIGHT, STAKE_WEIGHT, RATE_WEIGHT, LOG_WEIGHT = 4.0, 2.2, 0.3, 0.9
+ERROR_WEIGHT, STAKE_WEIGHT, RATE_WEIGHT, LOG_WEIGHT = 4.0, 2.4, 0.6, 0.9
 _LARGEST_RISE = 15.0
 
 

@@ -254,7 +254,7 @@ def textbook(count: int, random: Random) -> list[Window]:
             errors *= size if rows < 40 else _between(random, 0.02, 1.5)
         asked = rows + spread_over(random, POINTS, random.choice([8, 2 * rows]))
         value = np.exp(rate * time + errors)
-        if kind == "independent" and random.random() < 0.35:
+        if kind == "independent" and random.random() < 0.55:
             expected = np.exp(rate * (time - time[0] if rate > 0 else time - time[rows]))
             value = (
                 random.poisson(
@@ -273,8 +273,10 @@ def gauges(count: int, random: Random) -> list[Window]:
     """Something that fills or empties at a steady pace, perhaps from new, or with one clean-up."""
     made = []
     for _ in range(count):
-        kind = random.choice(["new", "filling", "emptying", "cleaned"], p=[0.25, 0.15, 0.25, 0.35])
-        rows = int(_between(random, *((3, 150) if kind == "new" else (25, 400))))
+        kind = random.choice(["new", "filling", "emptying", "cleaned"], p=[0.35, 0.13, 0.22, 0.3])
+        rows = int(
+            _between(random, *((3, random.choice([7, 150])) if kind == "new" else (25, 400)))
+        )
         time = np.arange(5.0 * rows)
         if random.random() < 0.5:
             shape = _between(random, 0.5, 10)
@@ -284,7 +286,7 @@ def gauges(count: int, random: Random) -> list[Window]:
         if kind == "new":
             start = random.choice([0, int(random.uniform(0, 0.7) * rows)])
             value = np.maximum(value - value[start], 0) * (time >= start) + random.choice(
-                [0, _between(random, 1e-6, 0.1)]
+                [0, _between(random, 1e-8, 0.1)]
             )
         elif kind == "emptying":
             value = np.maximum(value[rows] - value + rows * _between(random, 0.05, 3), 0)
@@ -297,6 +299,19 @@ def gauges(count: int, random: Random) -> list[Window]:
             spread_over(random, POINTS - 4, rows), random.integers(4 * rows, size=4)
         )
         made.append(Window(time, value, rows, asked))
+    return made
+
+
+def plateaus(count: int, random: Random) -> list[Window]:
+    """An S-curve past its middle, with little noise, whose rate is by now far below its peak."""
+    made = []
+    for _ in range(count):
+        rows = int(_between(random, 8, 100))
+        time, rate = np.arange(3.0 * rows), _between(random, 5, 20) / rows
+        share = 1 / (1 + np.exp(-rate * (time - rows * random.uniform(0.25, 0.8))))
+        value = share * np.exp(random.normal(0, _between(random, 1e-5, 0.03), len(time)))
+        asked = rows + spread_over(random, POINTS, 2 * rows)
+        made.append(Window(time, value, rows, asked, rate=rate * (1 - share[rows - 1])))
     return made
 
 

@@ -50,7 +50,9 @@ def probability_by(goal: Goal, axis: tf.Tensor, level: float) -> tf.Tensor:
         at_peaks = tf.concat([tf.minimum(outlook.horizons(), last_peak), last_peak], axis=1)
         margins = _margins_past(goal.lead(tf.nn.relu(at_peaks), at_peak=True))
         rest = wait - (wait - tf.nn.relu(last_peak)) * np.linspace(0, 1, _BINS_AT_ONCE)
-        rest = tf.concat([wait, tf.nn.relu(back_to_peak(rest, grid.second_period))], axis=1)
+        # A peak may last for some bins, while the trend goes on.
+        shoulder = tf.minimum(last_peak + grid.width * np.arange(1.0, 4), wait)
+        rest = tf.nn.relu(tf.concat([wait, shoulder, back_to_peak(rest, grid.second_period)], 1))
         margins = tf.maximum(
             tf.where(last_peak >= 0, margins, -_NEVER),
             _margins_past(goal.lead(rest, at_peak=False)),

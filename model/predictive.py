@@ -79,7 +79,7 @@ class Band(NamedTuple):
 class Forecaster(tf.Module):
     """A Keras model with its `Predictive`.
 
-    Knots are most of a model's size. They are corrections to the line, so single precision serves.
+    Knots are most of a model's size, so their margins and rates are in single precision.
     """
 
     def __init__(self, model: GrowthModel, predictive: Predictive) -> None:
@@ -87,11 +87,13 @@ class Forecaster(tf.Module):
         self.model = model
         knots, bounds, span = predictive.knots, predictive.bounds, predictive.span
         counts, unit = np.diff(bounds), np.full(len(span), 1e-300)
-        for column in knots.T[1:]:
+        for column in knots.T[2:]:
             unit = np.fmax(unit, np.fmax.reduceat(np.abs(column), bounds[:-1]))
         self.most_knots = int(counts.max())
-        self.times = _single(knots[:, 0], np.repeat(span, counts))
-        self.knots = _single(knots[:, 1:], np.repeat(unit, counts)[:, None])
+        self.times, self.shifts = (
+            tf.Variable(c, trainable=False) for c in (knots[:, 0], knots[:, 1:2])
+        )
+        self.margins = _single(knots[:, 2:], np.repeat(unit, counts)[:, None])
         self.rates = _single(
             predictive.rates, np.repeat(1 / span, counts - FUTURE_KNOTS + 1)[:, None]
         )
@@ -129,8 +131,11 @@ class Outlook:
         link, of = self.model.link, self.numbers
         line = self.model.line(columns, self.series)[..., 0]
         knot, along = self._place(columns[..., 0] - of["last"], ahead)
-        shift, *margins = _between(self.forecaster.knots, knot, knot + 1, along, of["unit"])
-        below, above = map(tf.nn.relu, margins)
+        stretch = knot, knot + 1, along
+        [shift] = _between(self.forecaster.shifts, *stretch)
+        below, above = (
+            tf.nn.relu(m) * of["unit"] for m in _between(self.forecaster.margins, *stretch)
+        )
         if "line_error" in of:
             error = self._line_variance(columns)
             below, above = (tf.sqrt(tf.square(margin) + error) for margin in (below, above))
@@ -167,9 +172,8 @@ class Outlook:
         knot, along = self._place(tf.minimum(axis - self.numbers["last"], 0), ahead=False)
         unstored = (FUTURE_KNOTS - 1) * tf.cast(self.series[:, None], tf.int32)
         start, end = (tf.minimum(each, self._knot_now) - unstored for each in (knot, knot + 1))
-        per_span = 1 / self.numbers["span"]
-        rate, margin = _between(self.forecaster.rates, start, end, tf.nn.relu(along), per_span)
-        return rate, margin
+        rate, margin = _between(self.forecaster.rates, start, end, tf.nn.relu(along))
+        return rate / self.numbers["span"], margin / self.numbers["span"]
 
     def columns(self, axis: tf.Tensor, features: tf.Tensor | None = None) -> tf.Tensor:
         """For some points on the axis of time, by default with the latest features."""
@@ -190,8 +194,7 @@ class Outlook:
 
     def horizons(self) -> tf.Tensor:
         """The times of the future knots, from the last row."""
-        times = tf.gather(self.forecaster.times, self._knot_now + np.arange(FUTURE_KNOTS))
-        return tf.cast(times, tf.float64) * self.numbers["span"]
+        return tf.gather(self.forecaster.times, self._knot_now + np.arange(FUTURE_KNOTS))
 
     def take(self, rows: tf.Tensor) -> "Outlook":
         return self.forecaster.of(tf.gather(self.series, rows))
@@ -204,16 +207,13 @@ class Outlook:
         """The knot that starts each point's stretch, by bisection, and how far along it is."""
         of, times = self.numbers, self.forecaster.times
         knot = self._knot_now if ahead else tf.cast(of["first_knot"], tf.int32)
-        spans, latest = elapsed / of["span"], tf.cast(of["last_knot"] - 1, tf.int32)
-        rounded, most = (
-            tf.cast(spans, tf.float32),
-            FUTURE_KNOTS if ahead else self.forecaster.most_knots,
-        )
+        latest = tf.cast(of["last_knot"] - 1, tf.int32)
+        most = FUTURE_KNOTS if ahead else self.forecaster.most_knots
         for power in reversed(range((most - 2).bit_length())):
             later = tf.minimum(knot + 2**power, latest)
-            knot = tf.where(tf.gather(times, later) <= rounded, later, knot)
-        start, end = (tf.cast(tf.gather(times, each), tf.float64) for each in (knot, knot + 1))
-        return knot, tf.math.divide_no_nan(spans - start, end - start)
+            knot = tf.where(tf.gather(times, later) <= elapsed, later, knot)
+        start, end = (tf.gather(times, each) for each in (knot, knot + 1))
+        return knot, (elapsed - start) / (end - start)
 
     def _line_variance(self, columns: tf.Tensor) -> tf.Tensor:
         mean, error = self.numbers["input_mean"], self.numbers["line_error"]
@@ -230,12 +230,12 @@ def _single(numbers: Floats, unit: Floats) -> tf.Variable:
 
 
 def _between(
-    table: tf.Tensor, first: tf.Tensor, second: tf.Tensor, along: tf.Tensor, unit: tf.Tensor
+    table: tf.Tensor, first: tf.Tensor, second: tf.Tensor, along: tf.Tensor
 ) -> list[tf.Tensor]:
     start, end = (
         tf.unstack(tf.cast(tf.gather(table, knot), tf.float64), axis=-1) for knot in (first, second)
     )
-    return [(one + along * (other - one)) * unit for one, other in zip(start, end, strict=True)]
+    return [one + along * (other - one) for one, other in zip(start, end, strict=True)]
 
 
 def _count_bound(expected: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:

@@ -57,8 +57,6 @@ def _as_successor(fit: FittedModel, folder: Path, force: bool) -> FittedModel:
         and fit.estimate.summary.options.per is None
     ):
         fit = fit.per(cast("Unit", old.unit))
-    if not force:
-        _refuse_lost_history(published, fit, folder)
     if not force and (change := next(_changes(old, fit.description), None)):
         numbers = change == ("a numeric time", "dates")
         keep = " To keep numbers that pass for dates, fit with dated=False." * numbers
@@ -67,6 +65,8 @@ def _as_successor(fit: FittedModel, folder: Path, force: bool) -> FittedModel:
             f"fit has {change[1]}. Publish it elsewhere with --out, or pass --force if those "
             f"callers are ready.{keep}"
         )
+    if not force:
+        _refuse_lost_history(published, fit, folder)
     return fit
 
 

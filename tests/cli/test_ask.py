@@ -65,7 +65,7 @@ def test_reach_speaks_in_a_sentence_of_one_series(cli, disks):
         (["predict"], "Give the times"),
         (["predict", "tomorrow"], "'tomorrow' is not one"),
         (["reach"], "Give one target"),
-        (["reach", "--above", "nan"], "non-finite"),
+        (["reach", "--above", "nan"], "takes a number"),
     ],
 )
 def test_a_bad_question_exits_with_2(cli, disks, arguments, cause):

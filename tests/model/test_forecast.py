@@ -43,7 +43,7 @@ def test_the_probability_is_that_of_the_band():
 def test_bands_run_straight_between_knots_and_on_past_them():
     band = outlook().band(tf.constant([[[-20], [-5], [1], [3], [10], [100]]], tf.float64))
     np.testing.assert_allclose(band.value[0], [-12, 6, 13, 15, 22, 112])
-    np.testing.assert_allclose((band.upper - band.value)[0], [5, 2, 1, 1.5, 5, 50])
+    np.testing.assert_allclose((band.upper - band.value)[0], [5, 2, 1, 1.5, 5, 50], rtol=1e-6)
     np.testing.assert_allclose(band.trend[0], [-10, 5, 11, 13, 20, 110])
 
 

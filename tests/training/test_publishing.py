@@ -62,7 +62,7 @@ def test_force_publishes_it_all_the_same(tmp_path):
 
 def test_the_manifest_says_where_a_version_came_from(folder):
     manifest = json.loads((folder / "1/assets.extra/growthcast.json").read_text())
-    assert (manifest["format_version"], manifest["rows"]) == (2, 100)
+    assert (manifest["format_version"], manifest["rows"]) == (3, 100)
     assert manifest["options"]["trend"] == "auto"
     assert manifest["libraries"]["numpy"] == np.__version__
     assert len(manifest["fingerprint"]) == 64

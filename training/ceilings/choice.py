@@ -56,7 +56,7 @@ def _may_have_levelled_off(summary: Summary, prospects: Prospects) -> Bools | bo
     if options.ceiling is not None:
         return rose
     from_low = np.abs(sketch.lowest_value) < _LOW / _HIGH * sketch.highest_value
-    return rose & from_low & (prospects.current_slope < _SLOWED * prospects.steepest)
+    return rose & from_low & (prospects.last_slope < _SLOWED * prospects.steepest)
 
 
 def _is_clear(bends: Bends, *, given: bool) -> Bools:

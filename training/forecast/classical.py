@@ -59,6 +59,7 @@ def classical(summary: Summary, lines: Lines, span: Floats) -> Prospects:
         peak_rate=unknown,
         peak_time=unknown,
         steepest=unknown,
+        last_slope=unknown,
         extras={
             "line_error": lines.pick(lines.error_factor, logarithmic) * quantile[:, None, None],
             **({"counting_noise": np.where(counts, noise / 2, 0)} if counts.any() else {}),

@@ -87,6 +87,7 @@ class Forecasting:
             "peak_time": peak[:, 0],
             "peak_rate": peak[:, 1],
             "steepest": peak[:, 2] * unit,
+            "last_slope": peak[:, 3] * unit,
             "step": facts[:, bank.STEP],
             "tails": outlook.tails,
             "current_slope": outlook.rate * padded * unit / facts[:, bank.STEP],

@@ -24,12 +24,13 @@ class Past(NamedTuple):
     deviation: Floats
     """Of the rows about the heights."""
     peak: Floats
-    """[3]: the time and the rate of the fastest sustained growth, and the steepest sure slope."""
+    """[4]: the time and the rate of the fastest sustained growth, the steepest sure slope of the
+    value, and its last slope."""
 
     @classmethod
     def blank(cls, cells: Ints) -> "Past":
         knots = np.full((len(cells), _most_knots(cells.max()), 4), np.nan)
-        return cls(knots, np.empty(len(cells)), np.empty((len(cells), 3)))
+        return cls(knots, np.empty(len(cells)), np.empty((len(cells), 4)))
 
 
 @inner
@@ -57,6 +58,7 @@ def smooth(
             growth = rates.own_growth(jumps if own else find_jumps(readings.courses[LOG]))
             scale = scale if own else LOG
         out.peak[series, 2] = rates.as_rates(growth.path, scale == LOG, readings.offset) / step
+        out.peak[series, 3] = growth.path[SLOPE, -1] * growth.path[LEVEL, -1] / step
         when, fastest = rates.fastest(growth)
         out.peak[series, 0], out.peak[series, 1] = when * step, fastest / step
 
@@ -104,7 +106,10 @@ def _variance(time: Floats, height: Floats, level: Floats, kept: Ints) -> float:
 
 @inner
 def _few_cells(time: Floats, level: Floats, rate: Floats, noise: float, doubt: float) -> Ints:
-    """So few that straight lines between them pass near to every level and every rate."""
+    """So few that straight lines between them pass near to every level and every rate.
+
+    The last but one is kept, since the forecast takes over the last and should reach no further.
+    """
     near = max(noise, (level.max() - level.min()) / 1000, 1e-12)
     near_rate = max(doubt, max(rate.max(), -rate.min()) / 20, 1e-12)
     kept, count = np.zeros(len(time), np.intp), len(time) + 1
@@ -114,7 +119,8 @@ def _few_cells(time: Floats, level: Floats, rate: Floats, noise: float, doubt: f
             run = time[cell] - time[anchor]
             rise, turn = level[cell] - level[anchor], rate[cell] - rate[anchor]
             if (
-                rise < low * run
+                (cell == len(time) - 1 and anchor < cell - 1)
+                or rise < low * run
                 or rise > high * run
                 or turn < slowest * run
                 or turn > fastest * run

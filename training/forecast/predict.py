@@ -130,6 +130,7 @@ def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) 
         peak_rate=np.maximum(found["peak_rate"], current_rate),
         peak_time=last + np.where(current_rate > found["peak_rate"], 0, found["peak_time"]),
         steepest=found["steepest"],
+        last_slope=found["last_slope"],
         extras=extras,
     )
 

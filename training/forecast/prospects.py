@@ -29,5 +29,7 @@ class Prospects:
     peak_time: Floats
     steepest: Floats
     """The largest slope of the value itself that it surely had."""
+    last_slope: Floats
+    """By the same smoother, where `current_slope` is the combiner's."""
     extras: dict[str, Floats]
     """The optional fields of `Predictive` that apply."""

@@ -151,7 +151,9 @@ def test_the_history_follows_a_rate_that_rises_and_falls(fit_many):
     true = np.interp(table.time, t, rate)
     assert np.abs(table.rate - true).mean() < 0.002
     assert np.mean((table.rate_lower <= true) & (true <= table.rate_upper)) > 0.9
-    np.testing.assert_allclose(table.value, np.exp(np.interp(table.time, t, height)), rtol=0.06)
+    value = np.exp(np.interp(table.time, t, height))
+    assert np.abs(table.value / value - 1).mean() < 0.015
+    assert np.mean((table.lower <= value) & (value <= table.upper)) > 0.99
     peaks = fitted.table().iloc[8:]
     assert peaks.peak_time.median() == pytest.approx(63, abs=8)
     assert peaks.peak_rate.median() == pytest.approx(0.03, rel=0.1)
