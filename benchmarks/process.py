@@ -21,6 +21,11 @@ duckdb.execute("SET enable_progress_bar = false")
 duckdb.execute(f"COPY (SELECT {columns} FROM range({rows}) AS numbers(i)) TO '{path}'")
 """
 NOISE = "hash(i) / 2 ** 64"
+ASK_WIDE = """
+import numpy as np
+from growthcast.model import load
+load("models/wide-pair").forecast(6000, series=[0, 1] * 2500, features=np.ones((5000, 1000)))
+"""
 PANDAS_WITH_STATSMODELS = """
 import sys, numpy as np, pandas as pd, statsmodels.api as sm
 table = pd.read_csv(sys.argv[1])
@@ -95,6 +100,9 @@ def _extremes() -> Iterator[Row]:
     named = [f"--feature=x{k}" for k in range(1000)]
     wide = f"i AS t, exp(t / 2000 + {NOISE}) AS y{features}"
     yield Row("1,000 features and 5,000 rows", train("wide", 5000, wide, *named))
+    train("wide-pair", 5000, f"i % 2 AS k, {wide}", "--by=k", *named)
+    asked = process(sys.executable, "-c", ASK_WIDE)
+    yield Row("5,000 forecasts from two such series, in a server's runtime", str(asked))
 
     tiny = f"'disk-' || i // 5 AS k, i % 5 AS t, exp(0.05 * t + {NOISE} / 3) AS y"
     trained = train("tiny", 5_000_000, tiny, "--by", "k")

@@ -12,6 +12,7 @@ import numpy as np
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
+from growthcast.model.line_error import LineError
 
 FUTURE_KNOTS = 13
 # Squaring a margin on the root of a count overshoots by this share of the margin's square.
@@ -54,8 +55,7 @@ class Predictive:
     """A further margin on the root of the value, for classical intervals on counts."""
     input_mean: Floats | None = None
     line_error: Floats | None = None
-    """[series, inputs + 1, any]. The length of `[inputs - input_mean, 1] @ line_error` adds to
-    the margins in quadrature."""
+    """[series, inputs + 1, any]: a `LineError`, which adds to the margins in quadrature."""
 
 
 class Spread(NamedTuple):
@@ -102,6 +102,8 @@ class Forecaster(tf.Module):
         parts = {name: part for name, part in vars(predictive).items() if part is not None}
         del parts["knots"], parts["bounds"], parts["rates"]
         parts |= {"first_knot": bounds[:-1], "last_knot": bounds[1:] - 1, "unit": unit}
+        factor, mean = parts.pop("line_error", None), parts.pop("input_mean", None)
+        self.line_error = None if factor is None else LineError(factor, mean)
         if model.seasons is None:
             del parts["season_range"]
         columns = [part.reshape(len(bounds) - 1, -1) for part in parts.values()]
@@ -136,8 +138,8 @@ class Outlook:
         below, above = (
             tf.nn.relu(m) * of["unit"] for m in _between(self.forecaster.margins, *stretch)
         )
-        if "line_error" in of:
-            error = self._line_variance(columns)
+        if self.forecaster.line_error is not None:
+            error = self.forecaster.line_error.squared(columns, self.series)
             below, above = (tf.sqrt(tf.square(margin) + error) for margin in (below, above))
         value = link(line + shift, self.series[:, None])
         centre = self.height(value) if "offset" in of or link.bends else line + shift
@@ -214,13 +216,6 @@ class Outlook:
             knot = tf.where(tf.gather(times, later) <= elapsed, later, knot)
         start, end = (tf.gather(times, each) for each in (knot, knot + 1))
         return knot, (elapsed - start) / (end - start)
-
-    def _line_variance(self, columns: tf.Tensor) -> tf.Tensor:
-        mean, error = self.numbers["input_mean"], self.numbers["line_error"]
-        height = mean.shape[1] + 1
-        factor = tf.reshape(error, [-1, height, error.shape[1] // height])
-        offsets = tf.matmul(columns - mean[:, None], factor[:, :-1]) + factor[:, -1:]
-        return tf.reduce_sum(tf.square(offsets), axis=-1)
 
 
 @np.errstate(all="ignore")

@@ -75,3 +75,16 @@ def test_standard_errors_are_the_certified_ones(shared_data, fit, name):
     errors = fit(first, y, features, **options).table().standard_errors[0]
     expected = [error for power, error in certified.items() if power]
     np.testing.assert_allclose(list(errors.values()), expected, rtol=1e-6)
+
+
+def test_many_features_give_each_series_its_own_interval(fit_many):
+    random, t = np.random.default_rng(0), np.arange(100.0)
+    features = {f"x{k}": random.normal(size=(2, len(t))) for k in range(40)}
+    y = t + random.normal(size=(2, len(t))) * [[1], [5]]
+    fitted = fit_many(t, y, features, trend="linear", noise="independent")
+    asked = random.normal(size=(4, 40))
+    ours = fitted.forecast(120, series=[1, 0, 0, 1], features=asked)
+    for row, series in enumerate([1, 0, 0, 1]):
+        design = np.column_stack([t * 0 + 1, t, *(x[series] for x in features.values())])
+        theirs = sm.OLS(y[series], design).fit().get_prediction([1, 120, *asked[row]])
+        assert ours.upper[row] == pytest.approx(theirs.conf_int(obs=True)[0, 1])
