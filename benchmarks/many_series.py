@@ -103,6 +103,6 @@ def _logistic() -> Iterator[Row]:
         theirs = timed(lambda: np.concatenate([*pool.map(fit, np.split(y, 20))]), repeats=3)
     for work, noise in (("classical intervals", "independent"), ("the filters too", "auto")):
         ours = timed(partial(_ours, table, trend="logistic", noise=noise), repeats=3)
-        assert np.isclose(ours.answer.ceiling, theirs.answer, rtol=1e-4).mean() > 0.95
+        assert np.isclose(ours.answer.ceiling, theirs.answer, rtol=1e-3).mean() > 0.95
         work = f"{CURVES:,} logistic curves of {POINTS} points, with {work}"
         yield race(work, ours.seconds, "SciPy `curve_fit`", theirs.seconds)

@@ -60,12 +60,7 @@ def test_every_operation_in_training_has_a_gpu_kernel_for_its_types(programs):
 
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this build registers no GPU kernels")
 def test_so_has_every_operation_that_trains_an_s_curve():
-    cells, each = tf.TensorSpec([16, 32], tf.float64), tf.TensorSpec([16], tf.float64)
-    data = dict.fromkeys(("time", "value", "weight"), cells)
-    data |= {"damping": each, "fixed": tf.TensorSpec([16], tf.bool)}
-    variables = [tf.Variable(np.zeros(shape)) for shape in ((1, 16), 16, 16)]
-    traced = program(16, xla=False).get_concrete_function(data, variables, tf.constant(9))
-    assert without_gpu_kernel(traced) == set()
+    assert without_gpu_kernel(program("CPU:0", 16, xla=False)) == set()
 
 
 def test_the_stablehlo_programs_give_the_same_answers_through_jax(script, programs, tmp_path):

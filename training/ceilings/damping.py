@@ -1,6 +1,7 @@
 """Trains logistic curves in the loop, by Levenberg and Marquardt's damped step."""
 
 from functools import lru_cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ MAX_STEPS = 200
 _FEW, _MANY, _FIRST_ROUND = 16, 512, 12
 _SETTLED = 1e-15
 """A step that promises less than this share of the loss is the last."""
+_TRACING = Lock()
 _LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e8
 
 
@@ -112,7 +114,10 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
             slope, bias, inverse = weights[own].T
             with tf.device(device):
                 variables = [tf.Variable(each) for each in (slope[None], bias, inverse)]
-                taken, end = program(size, xla and size == _MANY)(batch, variables, np.int32(steps))
+                with _TRACING:
+                    train = program(device, size, xla and size == _MANY)
+                tensors = {name: tf.constant(array) for name, array in batch.items()}
+                taken, end = train(tensors, variables, tf.constant(steps))
             weights[own], damping[own] = end.best.weights.numpy().T, end.damping.numpy()
             unfinished[own] = ~end.finished.numpy()
             losses += [end.losses.numpy()[:taken]] * (first == 0)
@@ -121,7 +126,8 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
 
 
 @lru_cache
-def program(size: int, xla: bool) -> tf.types.experimental.PolymorphicFunction:
+def program(device: str, size: int, xla: bool) -> tf.types.experimental.ConcreteFunction:
+    """Trains this many curves in place, whatever their number of cells."""
     model = GrowthModel(1, size, curves=["logistic"])
 
     def train(
@@ -130,7 +136,11 @@ def program(size: int, xla: bool) -> tf.types.experimental.PolymorphicFunction:
         method = Damped(model, variables, data)
         return descend(method, method.start(), steps)
 
-    return tf.function(train, autograph=False, jit_compile=xla, reduce_retracing=True)
+    data = dict.fromkeys(("time", "value", "weight"), tf.TensorSpec([size, None], tf.float64))
+    data |= {"damping": tf.TensorSpec([size], tf.float64), "fixed": tf.TensorSpec([size], tf.bool)}
+    variables = [each.value for each in (*model.dense.weights, model.link.inverse_ceiling)]
+    function = tf.function(train, autograph=False, jit_compile=xla)
+    return function.get_concrete_function(data, variables, tf.TensorSpec([], tf.int32))
 
 
 def _solve(
