@@ -43,8 +43,8 @@ class Goal:
     ) -> Self:
         features = outlook.numbers["latest_features"] if features is None else features
         now = outlook.spread(outlook.columns(outlook.numbers["last"], features), ahead=True)
-        sign, noise = tf.where(above, _ONE, -_ONE)[:, None], tf.minimum(now.below, now.above)
-        return cls(outlook, target[:, None], sign, features, now.centre, noise)
+        sign = tf.where(above, _ONE, -_ONE)[:, None]
+        return cls(outlook, target[:, None], sign, features, now.centre, now.scatter)
 
     def take(self, rows: tf.Tensor) -> Self:
         own = {

@@ -1,4 +1,4 @@
-"""When one series overtakes another, without their seasons, if they stray independently."""
+"""When one series overtakes another, apart from seasons and noise, if they stray independently."""
 
 import numpy as np
 
@@ -13,9 +13,13 @@ _ONE, _LARGEST = np.float64(1), 1e150
 def overtaking(first: Outlook, second: Outlook) -> tuple[Crossing, tf.Tensor]:
     """Also whether `first` is the one behind, as of the later of their last rows."""
     now = tf.maximum(first.numbers["last"], second.numbers["last"])
+    pair = [
+        (each, each.spread(each.columns(each.numbers["last"]), ahead=True).scatter)
+        for each in (first, second)
+    ]
 
     def bands(wait: tf.Tensor) -> list[Band]:
-        found = (each.band(each.columns(now + wait), seasonal=False) for each in (first, second))
+        found = (o.band(o.columns(now + wait), seasonal=False, scatter=noise) for o, noise in pair)
         return [Band._make(tf.clip_by_value(v, -_LARGEST, _LARGEST) for v in b) for b in found]
 
     one, other = bands(tf.zeros_like(now))

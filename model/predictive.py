@@ -67,6 +67,11 @@ class Spread(NamedTuple):
     below: tf.Tensor
     above: tf.Tensor
 
+    @property
+    def scatter(self) -> tf.Tensor:
+        """At the last row, this is the margin of a row's own noise."""
+        return tf.minimum(self.below, self.above)
+
 
 class Band(NamedTuple):
     value: tf.Tensor
@@ -145,9 +150,15 @@ class Outlook:
         centre = self.height(value) if "offset" in of or link.bends else line + shift
         return Spread(line, value, centre, below, above)
 
-    def band(self, columns: tf.Tensor, *, seasonal: bool = True) -> Band:
+    def band(
+        self, columns: tf.Tensor, *, seasonal: bool = True, scatter: tf.Tensor | None = None
+    ) -> Band:
+        """With `scatter`, it is of the level: that much of each margin is taken out."""
         model, of, series = self.model, self.numbers, self.series[:, None]
         spread = self.spread(columns)
+        if scatter is not None:
+            below, above = (tf.sqrt(tf.nn.relu(m * m - scatter * scatter)) for m in spread[-2:])
+            spread = spread._replace(below=below, above=above)
         deviation = (spread.below + spread.above) / (2 * of["quantile"])
         if "widest" in of:
             deviation = tf.minimum(deviation, of["widest"])
