@@ -104,7 +104,11 @@ def _fit(t: np.ndarray, y: np.ndarray, **options: str) -> object:
 def _ceilings() -> Iterator[Row]:
     """Over 15, 30 and 100 points, with even noise and noise in proportion."""
     random = np.random.default_rng(0)
-    for stage, middle in (("has levelled off", 0.45), ("is past its middle", 0.8), ("is not", 1.1)):
+    for stage, middle in (
+        ("has levelled off", 0.45),
+        ("is past its middle", 0.8),
+        ("has yet to turn", 1.1),
+    ):
         held = []
         for t in (np.linspace(0, 1, points) for points in (15, 30, 100)):
             curve, noise = 1 / (1 + np.exp(10 * (middle - t))), random.normal(size=(1000, len(t)))

@@ -25,7 +25,7 @@ SIMULATIONS = {
     "plateaus": (lambda random: simulated.plateaus(4000, random), False, 0.6),
     "projects": (lambda random: simulated.projects(6000, random), False, 0.8),
     "roll-outs": (lambda random: simulated.roll_outs(6000, random), False, 0.5),
-    "volumes": (lambda random: simulated.volumes(12_000, random), True, 18.0),
+    "volumes": (lambda random: simulated.volumes(20_000, random), True, 22.0),
 }
 CAUTION = 1.35
 """A miss counts this much more on a real set, since the next one will surprise us more, and on

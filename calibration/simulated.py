@@ -358,7 +358,7 @@ def volumes(count: int, random: Random) -> list[Window]:
         start = pd.Timestamp("2026-11-01") + pd.Timedelta(hours=int(random.integers(168)))
         times = pd.date_range(start, periods=fleet.PAST + fleet.FUTURE, freq="h")
         value = fleet.share_used(kind, times, random)
-        value = np.maximum(1.05 - value, 0) if random.random() < 0.25 else value
+        value = np.maximum(1.02 - value, 0) if random.random() < 0.5 else value
         value[: fleet.PAST] = fleet.as_read(kind, value[: fleet.PAST].copy(), random)
         every = random.choice([1, 1, 1, 6, 24])
         first = random.choice([0, 0, random.integers(fleet.PAST - 7 * 24)])

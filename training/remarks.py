@@ -29,13 +29,24 @@ def remarks(estimate: Estimate) -> Iterator[str]:
             f"{some} set aside{spread} as a dropout, a sentinel or a mistyped time.{example} "
             "--keep-all keeps every row."
         )
-    if options.loss == "auto" and (counts := lines.on_counts).any():
+    if (
+        options.loss == "auto"
+        and (counts := lines.on_counts & (estimate.shapes != "logistic")).any()
+    ):
         yield (
             f"{table.value!r} is zero {where(counts, lambda value: value == 0)}, so the loss is "
             "Poisson's. If a zero there means no reading, empty the cell."
         )
+    if options.trend == "logistic" and (others := fitted & (estimate.shapes != "logistic")).any():
+        yield (
+            f"An S-curve needs four times, and values that vary and rise above zero, so "
+            f"{others.sum():,} series have another shape."
+        )
+    if options.ceiling and (over := fitted & (sketch.highest_value > options.ceiling)).any():
+        place = where(over, lambda value: value > (options.ceiling or 0))
+        yield f"{table.value!r} is above the ceiling {place}. No forecast is."
     if options.trend == "auto" and table.time is not None:
-        has_rate = lines.on_log
+        has_rate = lines.on_log | (estimate.shapes == "logistic")
         if (signed := fitted & ~has_rate & ~summary.candidates.on_scale["log"]).any():
             yield (
                 f"{table.value!r} has no logarithm {where(signed, lambda value: value <= 0)}, so "

@@ -33,7 +33,7 @@ def follow(
     rates, past = predictive.rates.copy(), np.arange(len(own)) <= now[own]
     stored = places - (FUTURE_KNOTS - 1) * series[own]
     # A curve that leaves only noise knows its past rates better than the filters do.
-    trusted = (bends.memory < MOST_MEMORY) | (predictive.step is None)
+    trusted = (bends.memory < MOST_MEMORY) | (predictive.step is None) | ~lines.on_log[series]
     known = past & trusted[own]
     rates[stored[known]] = (np.column_stack([rate, rate_margin])[own] * room[:, None])[known]
     first, trusted = ends - counts, trusted & (rate > 0)

@@ -19,7 +19,7 @@ _SLOWED, _CLEAR_ODDS, _WIDEST = 0.7, 10.0, 0.3
 @np.errstate(all="ignore")
 def find_bends(summary: Summary, lines: Lines, prospects: Prospects) -> Bends | None:
     options, asked = summary.options, summary.options.trend == "logistic"
-    tried = lines.ok & (summary.sketch.highest_value > 0)
+    tried = lines.ok & (summary.sketch.highest_value > np.maximum(summary.sketch.lowest_value, 0))
     if not asked:
         tried &= _may_have_levelled_off(summary, prospects)
     if not tried.any():

@@ -133,6 +133,13 @@ def test_an_s_curve_keeps_its_season(fit):
     np.testing.assert_allclose(found.value, curve(ahead), rtol=0.02)
 
 
+def test_a_constant_gets_no_ceiling_and_rows_above_a_given_one_are_named(fit):
+    flat = fit(T, np.full(len(T), 5.0), trend="logistic")
+    assert np.isnan(flat.table().ceiling[0])
+    assert "another shape" in flat.notes[0]
+    assert "above the ceiling at row 22" in fit(T, S_CURVE, ceiling=90).notes[0]
+
+
 def test_options_that_cannot_go_with_an_s_curve_are_named(fit):
     with pytest.raises(UsageError, match="squared loss"):
         fit(T, S_CURVE, trend="logistic", loss="huber")
