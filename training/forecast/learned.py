@@ -10,7 +10,7 @@ from growthcast.model.predictive import FUTURE_KNOTS
 from growthcast.training.forecast import bank, combiner
 from growthcast.training.forecast.bank import Evidence
 from growthcast.training.forecast.classical import t_quantile
-from growthcast.training.forecast.courses import in_own_unit
+from growthcast.training.forecast.courses import LOG, in_own_unit
 from growthcast.training.forecast.filters import HAS_SLOPE, PROCESSES
 from growthcast.training.forecast.past import Past, smooth
 from growthcast.training.summary import cells as c
@@ -125,9 +125,12 @@ class Forecasting:
         series, spans, logarithmic = cells.series.start + own, _spans(cells, own), ahead.logarithmic
         spans[:, 1] -= evidence.facts[:, bank.DOUBTED].astype(np.intp)
         errors = evidence.filters[:, bank.ERROR].reshape(len(own), 2, -1)[..., :PROCESSES]
-        errors = np.where(HAS_SLOPE, errors[np.arange(len(own)), 1 - logarithmic], np.inf)
+        # A forecast may be linear though the noise of the past was in proportion.
+        as_values = ~logarithmic & (evidence.facts[:, bank.LIKELY] == LOG) & (ahead.offset == 0)
+        on_log = logarithmic | as_values
+        errors = np.where(HAS_SLOPE, errors[np.arange(len(own)), 1 - on_log], np.inf)
         process, past = errors.argmin(axis=1), Past.blank(np.diff(spans)[:, 0])
-        smooth(cells.table, spans, ~self.scales[series, 0], logarithmic, process, past)
+        smooth(cells.table, spans, ~self.scales[series, 0], on_log, as_values, process, past)
         knots, rates = past.knots, past.knots[..., 2:].copy()
         lag = cells.table[spans[:, 1] - 1, c.TIME] - self.ahead[series]
         knots[..., 0] += lag[:, None]
@@ -138,6 +141,7 @@ class Forecasting:
             knots[padded, :, 1] = np.log(values)
         margin = past.deviation * t_quantile(np.diff(spans)[:, 0] + 0.0, self.level)
         knots[..., 2:] = margin[:, None, None]
+        knots[as_values, :, 2:] *= knots[as_values, :, 1:2]
         # The forecast's own first knot takes the place of one at the last row.
         knots[knots[..., 0] > -1e-6 * evidence.facts[:, bank.STEP, None]] = np.nan
         return knots, rates, past.peak

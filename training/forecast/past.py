@@ -40,9 +40,16 @@ def _most_knots(cells: int) -> int:
 
 @kernel
 def smooth(
-    table: Floats, spans: Ints, signed: Bools, logarithmic: Bools, process: Ints, out: Past
+    table: Floats,
+    spans: Ints,
+    signed: Bools,
+    logarithmic: Bools,
+    as_values: Bools,
+    process: Ints,
+    out: Past,
 ) -> None:
-    """`process` is each series' likeliest one that has a slope."""
+    """`process` is each series' likeliest one that has a slope. With `as_values`, a series is
+    smoothed in logarithms for knots that hold values, and its deviation is a share of those."""
     for series in range(len(spans)):
         readings = read_cells(table[spans[series, 0] : spans[series, 1]], signed[series])
         scale, step = LOG if logarithmic[series] else LINEAR, readings.step
@@ -68,10 +75,15 @@ def smooth(
             level[cell - 1] -= since
             height[cell - 1] -= since
         rate, error = _at(time, growth, SLOPE), _at(time, growth, ERROR)
-        kept = _few_cells(time, level, rate, jumps.roughness / 2, error.min() / 2)
+        near = max(jumps.roughness / 2, (level.max() - level.min()) / 1000, 1e-12)
+        size = np.ones(len(time))
+        for cell in range(len(time) if as_values[series] else 0):
+            size[cell] = level[cell] = np.exp(level[cell])
+            height[cell] = np.exp(height[cell])
+        kept = _few_cells(time, level, size, rate, near, error.min() / 2)
         scatter = readings.scatter[LOG if logarithmic[series] else LINEAR]
         scatter *= 1 - 1 / readings.rows_per_time
-        out.deviation[series] = np.sqrt(_variance(time, height, level, kept) + scatter)
+        out.deviation[series] = np.sqrt(_variance(time, height, level, size, kept) + scatter)
         for knot, cell in enumerate(kept):
             row = out.knots[series, knot]
             row[0], row[1] = time[cell] * step, level[cell]
@@ -92,7 +104,7 @@ def _at(time: Floats, growth: rates.Growth, row: int) -> Floats:
 
 
 @leaf
-def _variance(time: Floats, height: Floats, level: Floats, kept: Ints) -> float:
+def _variance(time: Floats, height: Floats, level: Floats, size: Floats, kept: Ints) -> float:
     """Of the heights about straight lines through the levels that are kept."""
     squares, knot = 0.0, 1
     for cell in range(len(time)):
@@ -100,17 +112,18 @@ def _variance(time: Floats, height: Floats, level: Floats, kept: Ints) -> float:
         start, stop = kept[knot - 1], kept[knot]
         along = (time[cell] - time[start]) / (time[stop] - time[start])
         error = height[cell] - level[start] - along * (level[stop] - level[start])
-        squares += error * error * (cell >= len(time) - _FINEST)
+        squares += (error / size[cell]) ** 2 * (cell >= len(time) - _FINEST)
     return squares / max(min(len(time), _FINEST) - len(kept), 1)
 
 
 @inner
-def _few_cells(time: Floats, level: Floats, rate: Floats, noise: float, doubt: float) -> Ints:
-    """So few that straight lines between them pass near to every level and every rate.
+def _few_cells(
+    time: Floats, level: Floats, size: Floats, rate: Floats, near: float, doubt: float
+) -> Ints:
+    """So few that straight lines between them pass near to every level, for its size, and rate.
 
     The last but one is kept, since the forecast takes over the last and should reach no further.
     """
-    near = max(noise, (level.max() - level.min()) / 1000, 1e-12)
     near_rate = max(doubt, max(rate.max(), -rate.min()) / 20, 1e-12)
     kept, count = np.zeros(len(time), np.intp), len(time) + 1
     while count > _most_knots(len(time)):
@@ -129,7 +142,8 @@ def _few_cells(time: Floats, level: Floats, rate: Floats, noise: float, doubt: f
                 low, high, slowest, fastest = -np.inf, np.inf, -np.inf, np.inf
                 run = time[cell] - time[anchor]
                 rise, turn = level[cell] - level[anchor], rate[cell] - rate[anchor]
-            low, high = max(low, (rise - near) / run), min(high, (rise + near) / run)
+            leeway = near * size[cell]
+            low, high = max(low, (rise - leeway) / run), min(high, (rise + leeway) / run)
             slowest = max(slowest, (turn - near_rate) / run)
             fastest = min(fastest, (turn + near_rate) / run)
         kept[min(count, len(time) - 1)], count = len(time) - 1, count + 1

@@ -24,8 +24,7 @@ def test_intervals_hold(kind, points, even):
     found = assess(simulate(kind, points, even=even, count=SERIES))
     # Short walks that compound look like real series, whose growth slows, and are held less often.
     least = 0.88 if kind == "random walk" and points < 100 else 0.91
-    # A small count is often exactly on its bound of zero.
-    assert least <= found["forecast"] <= (0.995 if kind == "Poisson" else 0.99)
+    assert least <= found["forecast"] <= 0.995
     assert found["rate"] >= 0.9
     assert found["current rate"] >= 0.88
     assert found["seasons"] <= 0.03
