@@ -11,6 +11,8 @@ from growthcast.cli import main
 
 # A test module may import TensorFlow before growthcast has had the chance to quieten it.
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+# gRPC would restart its threads in a child that is about to exec, and they can abort it.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
