@@ -56,9 +56,12 @@ def join_network():
 
 @pytest.fixture
 def files(tmp_path):
-    """Half the series have zeros. One lies in the second file alone, and the rest span both."""
+    """Half the series have zeros, one a season and one a ceiling. One lies in the second file
+    alone, and the rest span both."""
     t, number = np.tile(np.arange(40.0), 20), np.repeat(np.arange(20), 40)
-    cases = np.random.default_rng(0).poisson(np.exp(0.08 * t + 4 * (number % 2) - 1))
+    height = 0.08 * t + 4 * (number % 2) - 1 + (number == 1) * (t % 7 < 2)
+    height = np.where(number == 3, 7 - np.logaddexp(0, 5 - t / 3), height)
+    cases = np.random.default_rng(0).poisson(np.exp(height))
     table = pd.DataFrame(
         {"t": t, "name": [f"s{n}" for n in number], "cases": cases, "w": 1 + t % 3}
     )
@@ -98,6 +101,7 @@ def test_two_workers_give_the_single_process_result(files, start_job, tmp_path):
     assert (chief.returncode, other.returncode, other.stdout) == (0, 0, ""), chief.stderr
     alone = train(files, time="t", value="cases", by="name")
     assert set(alone.table().loss) == {"poisson", "squared"}
+    assert (alone.table("s1").seasons[0], alone.table("s3")["shape"][0]) == ("7", "logistic")
     assert_same_answers(tmp_path / "model", alone)
     assert [path.name for path in (tmp_path / "model").glob("[0-9]*")] == ["1"]
 
