@@ -7,7 +7,8 @@ from growthcast.model.framework import tf
 from growthcast.training.estimate import fit_lines
 from growthcast.training.forecast import bank
 from growthcast.training.forecast.courses import in_own_unit
-from growthcast.training.forecast.predict import cells_without_features, forecasting_for
+from growthcast.training.forecast.features import filterable
+from growthcast.training.forecast.predict import forecasting_for
 from growthcast.training.options import Options
 from growthcast.training.reading import open_table
 from growthcast.training.summary.cluster import SINGLE_PROCESS
@@ -23,8 +24,8 @@ def examples(windows: list[Window], *, dated: bool, random: np.random.Generator)
     """The network's inputs and the truth, with values as shares of the bank's size."""
     columns = {"time": "time", "value": "value", "by": "series"}
     table = open_table(pasts(windows), **columns, date_format="unix" if dated else "number")
-    data, lines = fit_lines(summarise(table, Options(), SINGLE_PROCESS, lambda: None))
-    cells, scales = cells_without_features(data, lines)
+    data, lines, _ = fit_lines(summarise(table, Options(), SINGLE_PROCESS, lambda: None))
+    cells, scales = filterable(data.summary, lines)
     draw = np.where(scales.all(axis=1), random.random(len(scales)), 0.5)
     scales &= np.column_stack([draw > _ONLY_LINEAR, draw < 1 - _ONLY_LOG])
     forecasting = forecasting_for(data, scales)
@@ -39,7 +40,7 @@ def examples(windows: list[Window], *, dated: bool, random: np.random.Generator)
             | {"horizons": evidence.horizons}
         )
 
-    parts = cells.map(of_some)
+    parts = [*cells.map(of_some)]
     made = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     series, unit, facts, horizons = map(made.pop, ("series", "unit", "facts", "horizons"))
     chosen = [windows[number] for number in series]
@@ -77,7 +78,7 @@ def examples(windows: list[Window], *, dated: bool, random: np.random.Generator)
         * np.where(scales[series, 0], padding, np.nan),
     }
     made |= {name: array.astype(np.float32) for name, array in truth.items()}
-    informative = (made["spread"][..., 1] * made["allowed"][:, 1]).max(axis=1) > 1e-8
+    informative = (made["spread"][:, 1] * made["allowed"][:, 1]).max(axis=1) > 1e-8
     tame = np.abs(made["rise"]).max(axis=(1, 2)) + made["spread"].max(axis=(1, 2)) < 1e6
     return {name: array[informative & tame] for name, array in made.items()}
 

@@ -13,7 +13,7 @@ INPUT_NOISE = 0.25
 LEVELS = {0.95: 1.0, 0.99: 0.15, 0.8: 0.4, 0.5: 0.4}
 """The intervals that are scored, and how much each counts."""
 ERROR_WEIGHT, STAKE_WEIGHT, RATE_WEIGHT, LOG_WEIGHT = 4.0, 2.4, 0.6, 0.9
-_LARGEST_RISE = 15.0
+_LARGEST_RISE, _XP = 15.0, tf.experimental.numpy
 
 
 class Learner:
@@ -63,7 +63,7 @@ class Learner:
         batch["inputs"] += tf.gather(noise, draws)
         masks = tf.gather(kept, draws)
         weights = dict(zip(self.weights, self.variables, strict=True))
-        combined = combiner.combine(weights, batch, tf.unstack(masks, axis=1))
+        combined = combiner.combine(weights, batch, tf.unstack(masks, axis=1), _XP)
         return forecast_loss(combined, batch) + RATE_WEIGHT * rate_loss(combined, batch), state
 
     def update(self, step, loss, gradients, state):
@@ -78,7 +78,7 @@ def forecast_loss(combined: combiner.Combined, batch: dict[str, tf.Tensor]) -> t
     shares = {True: combined.log_share, False: 1 - combined.log_share}
     scores, widths = np.zeros((2, 1, 1), np.float32), 1e-7
     for logarithmic, share in shares.items():
-        bands = [combined.band(level, logarithmic=logarithmic) for level in LEVELS]
+        bands = [combined.band(level, logarithmic=logarithmic, xp=_XP) for level in LEVELS]
         heights = tf.stack([bands[0][0], *(b[1] for b in bands), *(b[2] for b in bands)], axis=1)
         heights = tf.matmul(heights, batch["between"], transpose_b=True)
         values = tf.math.expm1(tf.minimum(heights, 2 * _LARGEST_RISE)) if logarithmic else heights

@@ -11,7 +11,6 @@ import pandas as pd
 from calibration.fleet import fleet
 from calibration.real import COSTS, SUITE, RealSet
 from calibration.windows import POINTS, Window, pasts
-from growthcast.model.framework import tf
 from growthcast.training import backtest, train
 from growthcast.training.backtest.scores import interval_score
 from growthcast.training.forecast import combiner
@@ -24,8 +23,8 @@ UNSEEN_SEED = 2027
 
 @contextmanager
 def using(weights: dict[str, np.ndarray]) -> Iterator[None]:
-    tensors = {name: tf.constant(array, tf.float64) for name, array in weights.items()}
-    with patch.object(combiner, "shipped_weights", lambda: tensors):
+    arrays = {name: array.astype(float) for name, array in weights.items()}
+    with patch.object(combiner, "shipped_weights", lambda: arrays):
         yield
 
 

@@ -13,3 +13,8 @@ Texts: TypeAlias = NDArray[np.object_]
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 """Named arrays with the batch as dimension 0: a signature's inputs or outputs, or a table."""
+
+
+def texts(text: str, count: int) -> Texts:
+    """`np.full` would make a new string for each."""
+    return np.array([text], object).repeat(count)

@@ -45,11 +45,14 @@ class Results(tf.Module):
         self.others = {name: tf.Variable(c, trainable=False) for name, c in padded.items()}
 
     def fields(self, names: Sequence[str], row: tf.Tensor) -> dict[str, tf.Tensor]:
-        rows = _Rows(self, row)
+        rows = self.of(row)
         return {name: rows.field(name) for name in names}
 
+    def of(self, row: tf.Tensor) -> "ResultRows":
+        return ResultRows(self, row)
 
-class _Rows:
+
+class ResultRows:
     """Works out each group of fields only if one of them is asked for."""
 
     def __init__(self, results: Results, row: tf.Tensor) -> None:

@@ -13,7 +13,8 @@ from growthcast.model.predictive import Predictive
 from growthcast.training.ceilings.bands import follow
 from growthcast.training.ceilings.bends import Bends
 from growthcast.training.ceilings.choice import find_bends
-from growthcast.training.forecast.predict import cells_without_features, predict
+from growthcast.training.forecast.features import Filterable, filterable
+from growthcast.training.forecast.predict import predict
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.options import ByHand
 from growthcast.training.seasons import Seasonless, may_have_seasons, take_out_seasons
@@ -115,13 +116,13 @@ class Estimate:
 
 
 def estimate(summary: Summary, by_hand: ByHand | None = None) -> Estimate:
-    data, lines = fit_lines(summary)
+    data, lines, courses = fit_lines(summary)
     retrained = None
     if by_hand is not None:
         from growthcast.training.by_hand.table_fit import retrain
 
-        retrained = retrain(data.summary, lines, by_hand)
-    prospects, predictive = predict(data, lines)
+        retrained, courses = retrain(data.summary, lines, by_hand), None
+    prospects, predictive = predict(data, lines, courses)
     bends = None if by_hand else find_bends(data.summary, lines, prospects)
     if bends is None:
         return Estimate(data, lines, lines.model, None, prospects, predictive, retrained)
@@ -129,16 +130,17 @@ def estimate(summary: Summary, by_hand: ByHand | None = None) -> Estimate:
     return Estimate(data, lines, model, bends, *follow(bends, lines, prospects, predictive), None)
 
 
-def fit_lines(summary: Summary) -> tuple[Seasonless, Lines]:
-    """Takes out any seasons, and trains the model on what is left."""
-    data, first = Seasonless(summary, summary), None
-    if may_have_seasons(summary):
-        cells = summary.cells
-        if summary.sketch.width > 1:
-            # A feature may account for what looks like a season, so a first fit takes it out.
-            first = train_lines(summary)
-            cells, _ = cells_without_features(data, first)
-        data = take_out_seasons(summary, cells)
-    if first is not None and data.patterns is None:
-        return data, first
-    return data, train_lines(data.summary, data.patterns)
+def fit_lines(summary: Summary) -> tuple[Seasonless, Lines, Filterable | None]:
+    """Takes out any seasons, and trains the model on what is left. The last is a by-product."""
+    if not may_have_seasons(summary):
+        return Seasonless(summary, summary), train_lines(summary), None
+    if summary.sketch.width == 1:
+        data = take_out_seasons(summary, summary.cells)
+    else:
+        # A feature may account for what looks like a season, so a first fit takes it out.
+        first = train_lines(summary)
+        courses = filterable(summary, first)
+        data = take_out_seasons(summary, courses.cells)
+        if data.patterns is None:
+            return data, first, courses
+    return data, train_lines(data.summary, data.patterns), None

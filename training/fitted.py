@@ -1,14 +1,16 @@
 """A fitted model that answers questions in this process."""
 
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from growthcast.model import fields
-from growthcast.model.arrays import Columns, Floats
+from growthcast.model.arrays import Floats
 from growthcast.model.asking.answers import Answers
 from growthcast.model.asking.chunks import in_chunks
 from growthcast.model.asking.endpoint import Endpoint
@@ -16,7 +18,7 @@ from growthcast.model.description import SECONDS_PER, Description
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
 from growthcast.model.predictive import Forecaster
-from growthcast.model.results import Results
+from growthcast.model.results import ResultRows, Results
 from growthcast.model.signatures import Signatures
 from growthcast.model.store.manifest import FORMAT_VERSION
 from growthcast.training.estimate import Estimate
@@ -81,13 +83,12 @@ class FittedModel(Answers):
         return self.descent.losses if self.descent else self.estimate.lines.losses
 
     @cached_property
-    def results(self) -> Columns:
+    def results(self) -> Mapping[str, NDArray[Any]]:
         """The status, the shape and the numeric fields, as plain arrays. `table` is friendlier."""
-        with tf.device("CPU"):
-            rows = tf.range(self._description.series_count, dtype=tf.int64)
-            found = self._results.fields(_NUMERIC_FIELDS, rows)
         words = {"status": self.estimate.status, "shape": self.estimate.shapes}
-        return {name: tensor.numpy() for name, tensor in found.items()} | words
+        with tf.device("CPU"):
+            rows = self._results.of(tf.range(self._description.series_count, dtype=tf.int64))
+        return ChainMap(words, _Numbers(rows))  # type: ignore[arg-type]
 
     @property
     def keras_model(self) -> GrowthModel:
@@ -119,6 +120,25 @@ class FittedModel(Answers):
     @cached_property
     def _version(self) -> Endpoint:
         return Endpoint(in_chunks(self.signatures.run, 32_768))
+
+
+class _Numbers(Mapping[str, Floats]):
+    """Works out a field only when it is asked for."""
+
+    def __init__(self, rows: ResultRows) -> None:
+        self._rows = rows
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in _NUMERIC_FIELDS:
+            raise KeyError(name)
+        with tf.device("CPU"):
+            return np.asarray(self._rows.field(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NUMERIC_FIELDS)
+
+    def __len__(self) -> int:
+        return len(_NUMERIC_FIELDS)
 
 
 def describe(estimate: Estimate) -> Description:

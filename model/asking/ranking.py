@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from growthcast.model.arrays import Columns, Ints
+from growthcast.model.arrays import Ints
 from growthcast.model.description import OK
 
 _MATERIAL = 0.2
@@ -45,7 +45,7 @@ def pace(results: Mapping[str, Any]) -> Pace:
     return Pace._make([*chosen, differs])
 
 
-def fastest_first(results: Columns) -> Ints:
+def fastest_first(results: Mapping[str, Any]) -> Ints:
     """The series that have a fit: the most surely growing first, and the most surely falling last.
 
     Those with no rate go by slope, and failing that by R². If most have levelled off, as the
@@ -57,7 +57,7 @@ def fastest_first(results: Columns) -> Ints:
     return fitted[np.lexsort([-key[fitted] for key in keys])]
 
 
-def have_levelled_off(results: Columns) -> bool:
+def have_levelled_off(results: Mapping[str, Any]) -> bool:
     """Whether most series grew many times faster than they do now, and not by steady steps."""
     peak, now = results["peak_rate"], results["current_rate"]
     stalled = (np.abs(now) < peak / 4) & (results["current_slope"] < results["slope"] * 0.9)
@@ -65,7 +65,7 @@ def have_levelled_off(results: Columns) -> bool:
     return bool(2 * levelled.sum() > np.sum(results["status"] == OK))
 
 
-def clearest_first(results: Columns) -> Ints:
+def clearest_first(results: Mapping[str, Any]) -> Ints:
     """The same series, by how surely they move either way."""
     ranked = fastest_first(results)
     if have_levelled_off(results):
@@ -73,7 +73,7 @@ def clearest_first(results: Columns) -> Ints:
     return ranked[np.argsort(-np.abs(pace(results).surely[ranked]), kind="stable")]
 
 
-def problems(results: Columns, most: int) -> list[Problem]:
+def problems(results: Mapping[str, Any], most: int) -> list[Problem]:
     """The commonest reasons for having no fit."""
     statuses = results["status"].tolist()
     counts = Counter(status for status in statuses if status != OK)

@@ -62,7 +62,7 @@ def test_each_series_keeps_its_own_moments_however_the_rows_are_split(seed, part
 
 @given(st.lists(st.integers(0, 1000), min_size=1))
 def test_grouping_is_numpys_stable_sort(labels):
-    segments, order = Segments.grouping(np.array(labels))
-    order = np.arange(len(labels)) if order is None else order
+    segments, arranged = Segments.grouping(np.array(labels))
+    order = (arranged or np.asarray)(np.arange(len(labels)))
     assert order.tolist() == np.argsort(labels, kind="stable").tolist()
     assert np.repeat(segments.labels, segments.lengths).tolist() == sorted(labels)

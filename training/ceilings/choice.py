@@ -39,7 +39,7 @@ def find_bends(summary: Summary, lines: Lines, prospects: Prospects) -> Bends | 
             for n in np.unique(lengths[own])
         ]
 
-    if not (parts := [part for some in summary.cells.map(in_some) for part in some]):
+    if not (parts := [part for some in summary.cells.map(in_some, tried) for part in some]):
         return None
     bends = Bends.joined(parts)
     kept = np.isfinite(bends.margins + bends.weights).all(axis=1) & (bends.size > 0)

@@ -6,8 +6,9 @@ import numpy as np
 
 from growthcast.model.arrays import Floats
 from growthcast.training.forecast.courses import HEIGHT, TIME, WEIGHT, backwards
-from growthcast.training.forecast.filters import STRAIGHT, Filtered, run_filters
+from growthcast.training.forecast.filters import STRAIGHT, run_filters
 from growthcast.training.summary.kernels import inner, leaf
+from growthcast.training.summary.loops import nonzero_count
 
 _FEWEST_CELLS, _BLOCK, _SIDE = 8, 48, 4
 _JUMP = 7.0
@@ -17,7 +18,7 @@ _ROUNDING = 1e-9
 
 class Jumps(NamedTuple):
     steady: Floats
-    """The course without them, ending where it ends."""
+    """The course without them, which ends where it ended."""
     steps: Floats
     """[cells]: the size of each jump that lasts, and otherwise 0."""
     spikes: Floats
@@ -27,12 +28,19 @@ class Jumps(NamedTuple):
 
 
 @inner
-def find_jumps(course: Floats) -> Jumps:
+def take_out_jumps(course: Floats) -> Jumps:
+    """Of the course itself, which becomes the steady one."""
     cells = course.shape[1]
-    steps, spikes, steady = np.zeros(cells), np.zeros(cells), course.copy()
-    if cells < _FEWEST_CELLS:
-        return Jumps(steady, steps, spikes, 0.0)
-    roughness = _mark_jumps(course[TIME], course[HEIGHT], steps)
+    steps, spikes, roughness = np.zeros(cells), np.zeros(cells), 0.0
+    if cells >= _FEWEST_CELLS:
+        roughness = _mark_jumps(course, steps, np.empty((3, cells + 3)))
+        _remove_marked(course, steps, spikes)
+    return Jumps(course, steps, spikes, roughness)
+
+
+@leaf
+def _remove_marked(course: Floats, steps: Floats, spikes: Floats) -> None:
+    cells, since = len(steps) if nonzero_count(steps) else 0, 0.0
     for cell in range(1, cells):
         if steps[cell]:
             steps[cell] = _jump_size(course[TIME], course[HEIGHT], steps, cell)
@@ -45,51 +53,50 @@ def find_jumps(course: Floats) -> Jumps:
                 for each in range(cell, later + 1):
                     spikes[each], steps[each] = steps[each], 0
                 break
-    since = 0.0
     for cell in range(cells - 1, 0, -1):
         since += steps[cell] + spikes[cell]
-        steady[HEIGHT, cell - 1] += since
-    return Jumps(steady, steps, spikes, roughness)
+        course[HEIGHT, cell - 1] += since
 
 
-@inner
-def _mark_jumps(time: Floats, height: Floats, marks: Floats) -> float:
+@leaf
+def _mark_jumps(course: Floats, marks: Floats, work: Floats) -> float:
     """Marks each change that neither the slopes beside it nor the noise nearby can explain."""
-    cells = len(time)
-    slopes, errors, explained = np.zeros(cells), np.zeros(cells), np.zeros(cells)
-    for cell in range(1, cells):
-        slopes[cell] = (height[cell] - height[cell - 1]) / (time[cell] - time[cell - 1])
-    for cell in range(1, cells):
-        first = min(max(cell - 2, 1), cells - 5)
-        a, b = slopes[first + (cell <= first)], slopes[first + 1 + (cell <= first + 1)]
-        c, d = slopes[first + 2 + (cell <= first + 2)], slopes[first + 3 + (cell <= first + 3)]
+    time, height, count = course[TIME], course[HEIGHT], course.shape[1] - 1
+    slopes, errors, explained = work[0], work[1], work[2]
+    for k in range(count):
+        slopes[k + 2] = (height[k + 1] - height[k]) / (time[k + 1] - time[k])
+    # Padded so that a change near an end has the four nearest others as its neighbours.
+    slopes[0], slopes[1] = slopes[5], slopes[6]
+    slopes[count + 2], slopes[count + 3] = slopes[count - 3], slopes[count - 2]
+    for k in range(count):
+        a, b, c, d = slopes[k], slopes[k + 1], slopes[k + 3], slopes[k + 4]
         low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
-        gap, slope = time[cell] - time[cell - 1], (low + high) / 2
-        errors[cell] = abs(slopes[cell] - slope) * gap
-        explained[cell] = max(2 * abs(high - low), 1.5 * abs(slope)) * gap
-    usual, blocks = 0.0, max((cells - 1) // _BLOCK, 1)
+        gap, slope = time[k + 1] - time[k], (low + high) / 2
+        errors[k] = abs(slopes[k + 2] - slope) * gap
+        explained[k] = max(2 * abs(high - low), 1.5 * abs(slope)) * gap
+    usual, blocks = 0.0, max(count // _BLOCK, 1)
     for block in range(blocks):
-        start, stop = 1 + block * (cells - 1) // blocks, 1 + (block + 1) * (cells - 1) // blocks
-        usual, gap = (
-            _trimmed_mean(errors[start:stop]),
-            (time[stop - 1] - time[start - 1]) / (stop - start),
-        )
-        for cell in range(start, stop):
-            noise = _JUMP * usual * np.sqrt(max((time[cell] - time[cell - 1]) / gap, 1))
-            rounding = _ROUNDING * (abs(height[cell]) + abs(height[0]))
-            marks[cell] = errors[cell] > max(noise, explained[cell], rounding)
+        start, stop = block * count // blocks, (block + 1) * count // blocks
+        usual, gap = _trimmed_mean(errors[start:stop]), (time[stop] - time[start]) / (stop - start)
+        for k in range(start, stop):
+            if errors[k] > _JUMP * usual:
+                noise = _JUMP * usual * np.sqrt((time[k + 1] - time[k]) / gap)
+                rounding = _ROUNDING * (abs(height[k + 1]) + abs(height[0]))
+                marks[k + 1] = errors[k] > max(noise, explained[k], rounding)
     return usual
 
 
 @leaf
 def _trimmed_mean(sizes: Floats) -> float:
-    mean = np.inf
-    for _ in range(3):
+    mean, before = sizes.mean(), len(sizes)
+    for _ in range(2):
         total, count = 0.0, 0
-        for size in sizes:
-            total, count = total + size * (size <= 4 * mean), count + (size <= 4 * mean)
-        mean = total / count
-    return mean
+        for k in range(len(sizes)):
+            total, count = total + sizes[k] * (sizes[k] <= 4 * mean), count + (sizes[k] <= 4 * mean)
+        if count == before:
+            break
+        mean, before = total / count, count
+    return float(mean)
 
 
 @leaf
@@ -145,24 +152,25 @@ def stuck_since(value: Floats) -> int:
 
 @inner
 def best_turn(
-    course: Floats, given: Floats, forward: Filtered, fits: Floats, least: float
+    course: Floats, given: Floats, ahead: Floats, fits: Floats, least: float
 ) -> tuple[int, float]:
     """The cell from which a new straight course fits best, and the log likelihood that it gains.
 
-    `fits` is each process's log likelihood below the best, and `least` a negligible variance.
+    `ahead` is the course's `Filtered.squares`, `fits` each process's log likelihood below the
+    best, and `least` a negligible variance.
     """
     cells = course.shape[1]
     best, gain = max(cells - 3, 0), -np.inf
     if cells < _FEWEST_CELLS:
         return best, 0.0
-    behind = run_filters(backwards(course), given[:, :STRAIGHT].copy()).squares
+    behind = run_filters(backwards(course), given, STRAIGHT).squares
     for k in range(STRAIGHT):
-        place, smallest = 0, np.inf
+        place, smallest, to_beat = 0, np.inf, np.inf
         for cell in range(3, cells - 2):
-            split = forward.squares[cell - 1, k] + behind[cells - 1 - cell, k]
-            if split < smallest * (1 - 1e-9) - least:
-                place, smallest = cell, split
-        ratio = (forward.squares[-1, k] + least) / (smallest + least)
-        if place and fits[k] + (cells - 5) / 2 * np.log(ratio) > gain:
-            best, gain = place, fits[k] + (cells - 5) / 2 * np.log(ratio)
+            split = ahead[cell - 1, k] + behind[0, np.uintp(cells - 1 - cell), k]
+            if split < to_beat:
+                place, smallest, to_beat = cell, split, split * (1 - 1e-9) - least
+        odds = fits[k] + (cells - 5) / 2 * np.log((ahead[-1, k] + least) / (smallest + least))
+        if place and odds > gain:
+            best, gain = place, odds
     return best, gain

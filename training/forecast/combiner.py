@@ -1,29 +1,33 @@
 """The small network that weighs the filters and sizes each side of the band.
 
-`make calibrate` trains its weights. The same code runs there, in float32, and here.
+It runs on NumPy here. `make calibrate` trains its weights by running the same code on `xp`,
+TensorFlow's version of NumPy's functions.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
-from threading import Lock
+from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
 
-from growthcast.model.arrays import Columns, Floats
-from growthcast.model.framework import tf
+from growthcast.model.arrays import Columns, Floats, Ints
 from growthcast.training.forecast import bank
 from growthcast.training.forecast.bank import FILTERS, HORIZONS, Evidence
+from growthcast.training.forecast.courses import LOG
 from growthcast.training.forecast.filters import WALK
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-Tensors: TypeAlias = dict[str, tf.Tensor]
+Array: TypeAlias = Any
+"""An array, or in calibration a tensor."""
 
 # A blend of the filters for each of these, then the other outputs.
 _NEAR, _FAR, _NEAR_SPREAD, _FAR_SPREAD, _RATE = range(5)
-_OTHERS = {
+_OUTPUTS = {
+    "leanings": 5 * FILTERS,
     "trust": 10,
     "handover": 2,
     "below": 4,
@@ -34,186 +38,171 @@ _OTHERS = {
     "rate": 2,
     "knee": 1,
 }
-OUTPUTS = 5 * FILTERS + sum(_OTHERS.values())
-_TELLING = (0, 1, 3, 7, 11, 16, 19, 23)
+OUTPUTS = sum(_OUTPUTS.values())
+_COLUMNS = dict(zip(_OUTPUTS, pairwise([0, *accumulate(_OUTPUTS.values())]), strict=True))
+_TELLING = np.array([0, 1, 3, 7, 11, 16, 19, 23])
 """Filters of unlike kinds, of which the network is told more."""
 _PLACE = np.linspace(0, 1, HORIZONS)
 _BY_HORIZON = np.array([np.interp(_PLACE, [0.1, 0.4, 0.7, 1], corner) for corner in np.eye(4)])
+_BARRED = 1e9 * np.array([[1, 1, 0, 0, 1], [0, 0, 1, 1, 0]])
+"""For each blend, the penalty on a filter that has no say in the median, or in the spread."""
+_SLOPELESS = 100.0 * np.outer(np.arange(5) == _RATE, ~bank.HAS_SLOPE)
 _ONE_SPAN = HORIZONS - 3
-_TRACING = Lock()
 _USUAL_QUANTILE = float(ndtri(0.975))
 
 
 class Combined(NamedTuple):
     """Rises and margins are [series, horizons], in the bank's terms."""
 
-    rise: tf.Tensor
-    below: tf.Tensor
-    above: tf.Tensor
-    rate: tf.Tensor
-    rate_error: tf.Tensor
-    log_share: tf.Tensor
+    rise: Array
+    below: Array
+    above: Array
+    rate: Array
+    rate_error: Array
+    log_share: Array
     """How much of the far forecast comes from the log scale."""
-    tails: tf.Tensor
+    tails: Array
     """[series, 4]: each margin as a power of the normal quantile, within 95% and then beyond."""
-    knee: tf.Tensor
+    knee: Array
     """[series, 1]: on the log scale, an upper margin grows ever more slowly once it has gained this
     much, so that doubt about a rate does not compound into a bound of no use."""
-    most_scatter: tf.Tensor
+    most_scatter: Array
     """[series, 1]: the scatter of rows is spared that, as far as there are rows to show it."""
 
-    def band(self, level: float, *, logarithmic: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def band(
+        self, level: float, *, logarithmic: bool, xp: ModuleType = np
+    ) -> tuple[Array, Array, Array]:
         """The median and its bounds: as log ratios to the bank's size, or else as shares of it."""
-        rise, (below, above) = self.rise, self._margins(level)
-        if logarithmic:
-            now = tf.minimum(tf.minimum(above, above[:, :1]), self.most_scatter)
-            return (
-                rise,
-                rise - below,
-                rise + now + self.knee * tf.math.log1p((above - now) / self.knee),
-            )
-        gain = tf.math.expm1(tf.nn.relu(rise))
-        median = gain - tf.nn.relu(-rise)
-        return median, median - below * (1 + gain), median + above * (1 + gain)
-
-    def _margins(self, level: float) -> tuple[tf.Tensor, tf.Tensor]:
         tails = self.tails[:, 2:] if level > 0.95 else self.tails[:, :2]
-        stretch = _USUAL_QUANTILE * tf.exp(tails * np.log(ndtri((1 + level) / 2) / _USUAL_QUANTILE))
-        return self.below * stretch[:, :1], self.above * stretch[:, 1:]
+        ratio = float(np.log(ndtri((1 + level) / 2) / _USUAL_QUANTILE))
+        stretch, rise = _USUAL_QUANTILE * xp.exp(tails * ratio), self.rise
+        below, above = self.below * stretch[:, :1], self.above * stretch[:, 1:]
+        if logarithmic:
+            now = xp.minimum(xp.minimum(above, above[:, :1]), self.most_scatter)
+            return rise, rise - below, rise + now + self.knee * xp.log1p((above - now) / self.knee)
+        fall = (rise - abs(rise)) / 2
+        gain = xp.expm1(rise - fall)
+        return gain + fall, gain + fall - below * (1 + gain), gain + fall + above * (1 + gain)
 
 
 @cache
-def shipped_weights() -> Tensors:
-    with np.load(WEIGHTS) as arrays, tf.device("CPU"):
-        return {name: tf.constant(array, tf.float64) for name, array in arrays.items()}
+def shipped_weights() -> Columns:
+    with np.load(WEIGHTS) as arrays:
+        return {name: array.astype(float) for name, array in arrays.items()}
 
 
 @np.errstate(all="ignore")
 def network_inputs(evidence: Evidence, per_cycle: Floats) -> Columns:
     """A season that was seen for few cycles has errors of its own, which `per_cycle` tells."""
     rise, spread, filters = evidence.rise, evidence.spread, evidence.filters
-    first = evidence.facts[:, [bank.LIKELY]].astype(np.intp) * (FILTERS // 2)
+    on_log = evidence.facts[:, [bank.LIKELY]] == LOG
 
-    def of(numbers: Floats, slots: Sequence[int] = _TELLING) -> Floats:
+    def of(numbers: Floats, slots: Ints = _TELLING) -> Floats:
         """For some filters on the likelier scale."""
-        return np.take_along_axis(numbers, first + slots, axis=1)
+        return np.where(
+            on_log, numbers.take(slots, axis=1), numbers.take(slots + FILTERS // 2, axis=1)
+        )
 
     # A walk's errors are the yardstick, one step ahead and further on.
-    soon, later = (of(spread[..., knot], [WALK]) + 1e-12 for knot in (1, HORIZONS // 2))
-    misfit = np.log1p(np.where(np.isfinite(filters[:, bank.ERROR]), filters[:, bank.MISFIT], 1e3))
+    soon, later = (of(spread[:, knot], np.array([WALK])) + 1e-12 for knot in (1, HORIZONS // 2))
+    misfit = np.log1p(filters[:, bank.MISFIT])
     recent = (bank.LATELY, bank.JUST_NOW, bank.SURPRISE)
     parts = [
         evidence.traits,
         np.minimum(misfit, 5) / 2 - 1,
-        np.arcsinh(rise[..., HORIZONS // 2] / later) / 1.5,
-        np.arcsinh(of(rise[..., 0]) / soon),
-        np.tanh(np.log(of(spread[..., 1]) / soon + 1e-3)),
+        np.arcsinh(rise[:, HORIZONS // 2] / later) / 1.5,
+        np.arcsinh(of(rise[:, 0]) / soon),
+        np.tanh(np.log(of(spread[:, 1]) / soon + 1e-3)),
         *(of(filters[:, row], _TELLING[:5:2]) / 2 for row in recent),
         np.clip(np.log(soon) / 2 + 2, -2, 3) * evidence.traits[:, :1],
         3 * per_cycle[:, None],
     ]
+    inputs = np.hstack(parts)
+    inputs.clip(-4, 4, out=inputs)[np.isnan(inputs)] = 0
     return {
-        "inputs": np.clip(np.nan_to_num(np.hstack(parts)), -4, 4),
+        "inputs": inputs,
         "rise": rise,
         "spread": spread,
         "misfit": misfit,
         "rows": evidence.facts[:, [bank.ROWS]],
         "allowed": evidence.allowed.astype(float),
-        "lately": filters[:, [bank.LATELY, bank.JUST_NOW]],
-        "rates": filters[:, [bank.RATE, bank.RATE_ERROR]],
+        "lately": filters[:, bank.LATELY : bank.JUST_NOW + 1],
+        "rates": filters[:, bank.RATE : bank.RATE_ERROR + 1],
     }
 
 
-def forecast(inputs: Columns, level: float) -> tuple[Combined, Floats, Floats]:
-    """With the shipped weights, as arrays. Also its `band` on the log scale and the linear one,
-    each [series, 3, horizons]."""
-    shapes = tuple((name, array.shape[1:]) for name, array in inputs.items())
-    with tf.device("CPU"):
-        given = {name: tf.constant(array) for name, array in inputs.items()}
-        with _TRACING:
-            program = _program(level, shapes)
-        found = program(shipped_weights(), given)
-    return tf.nest.map_structure(lambda tensor: tensor.numpy(), found)  # type: ignore[no-any-return]
-
-
-@lru_cache(maxsize=8)
-def _program(level: float, shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> Callable[..., Any]:
-    def run(weights: Tensors, given: Tensors) -> tuple[Any, ...]:
-        combined = combine(weights, given)
-        bands = (combined.band(level, logarithmic=log) for log in (True, False))
-        return combined, *(tf.stack(band, axis=1) for band in bands)
-
-    specs = {name: tf.TensorSpec((None, *shape), tf.float64) for name, shape in shapes}
-    traced: Callable[..., Any] = tf.function(run, autograph=False).get_concrete_function(
-        shipped_weights(), specs
-    )
-    return traced
-
-
-def combine(weights: Tensors, given: Tensors, dropout: Sequence[Any] = (1, 1)) -> Combined:
+def combine(
+    weights: dict[str, Array],
+    given: dict[str, Array],
+    dropout: Sequence[Array] = (1, 1),
+    xp: ModuleType = np,
+) -> Combined:
     """`dropout` scales each hidden layer, in training."""
-    hidden = given["inputs"]
-    for layer, kept in zip(("first", "second"), dropout, strict=True):
-        hidden = kept * tf.nn.silu(hidden @ weights[f"{layer}_kernel"] + weights[f"{layer}_bias"])
-    outputs = hidden @ weights["last_kernel"] + weights["last_bias"]
-    leanings, *others = tf.split(outputs, [5 * FILTERS, *_OTHERS.values()], axis=1)
-    said = dict(zip(_OTHERS, others, strict=True))
 
-    shares = _shares(tf.reshape(leanings, [-1, 5, FILTERS]), said["trust"], given)
-    handover = tf.sigmoid(8 * (_PLACE - 0.5 - tf.tanh(said["handover"][..., None]) / 2))
+    def sigmoid(x: Array) -> Array:
+        return 0.5 + 0.5 * xp.tanh(0.5 * x)
 
-    def blend(near_and_far: tf.Tensor, handover: tf.Tensor) -> tf.Tensor:
-        near, far = tf.unstack(near_and_far, 2, axis=1)
+    def factor(output: Array) -> Array:
+        return xp.exp(2 * xp.tanh(output / 2))
+
+    def mean(numbers: Array, shares: Array) -> Array:
+        """Over the filters: [series, any, filters] by [series, blends, filters]."""
+        return shares @ xp.swapaxes(numbers, 1, 2)
+
+    def blend(near_and_far: Array, handover: Array) -> Array:
+        near, far = near_and_far[:, 0], near_and_far[:, 1]
         return near + handover * (far - near)
 
-    rise = _one_way(blend(shares[:, :_NEAR_SPREAD] @ given["rise"], handover[:, 0]))
-    spread = blend(shares[:, _NEAR_SPREAD:_RATE] @ given["spread"], handover[:, 1])
-    lately = tf.reduce_sum(shares[:, _NEAR_SPREAD, None] * given["lately"], axis=-1)
-    gains = tf.sigmoid(tf.reshape(said["lately"], [-1, 2, 2]) - 1) / 2
-    spread *= tf.exp(
-        blend(tf.reduce_sum(gains * lately[:, None], -1, keepdims=True), handover[:, 1])
-    )
-    dispute = (shares[:, _FAR, None] @ tf.abs(given["rise"] - rise[:, None]))[:, 0]
+    hidden = given["inputs"]
+    for layer, kept in zip(("first", "second"), dropout, strict=True):
+        hidden = hidden @ weights[f"{layer}_kernel"] + weights[f"{layer}_bias"]
+        hidden = hidden * kept * sigmoid(hidden)
+    outputs = hidden @ weights["last_kernel"] + weights["last_bias"]
+    said = {name: outputs[:, start:stop] for name, (start, stop) in _COLUMNS.items()}
+
+    shares = _shares(said["leanings"], said["trust"], given, xp)
+    handover = sigmoid(8 * (_PLACE - 0.5 - xp.tanh(said["handover"][..., None]) / 2))
+    rise = _one_way(blend(mean(given["rise"], shares[:, :_NEAR_SPREAD]), handover[:, 0]), xp)
+    spread = blend(mean(given["spread"], shares[:, _NEAR_SPREAD:_RATE]), handover[:, 1])
+    lately = mean(given["lately"], shares[:, _NEAR_SPREAD, None])
+    gains = sigmoid(xp.reshape(said["lately"], (-1, 2, 2)) - 1) / 2
+    spread *= xp.exp(blend(mean(lately, gains), handover[:, 1]))
+    dispute = mean(abs(given["rise"] - rise[..., None]), shares[:, _FAR, None])[:, 0]
     below, above = (
-        _factor(said[name] @ _BY_HORIZON) * spread
-        + tf.sigmoid(said["dispute"][:, side, None] - 1) * dispute
+        factor(said[name] @ _BY_HORIZON) * spread
+        + sigmoid(said["dispute"][:, side, None] - 1) * dispute
         for side, name in enumerate(("below", "above"))
     )
 
-    rates, errors = tf.unstack(given["rates"], 2, axis=1)
-    rate = tf.reduce_sum(shares[:, _RATE] * rates, axis=1)
-    doubts = (
-        tf.reduce_sum(shares[:, _RATE] * each, axis=1)
-        for each in (errors, tf.abs(rates - rate[:, None]))
-    )
-    rate_error = tf.reduce_sum(tf.stack([*doubts], axis=1) * _factor(said["rate"]), axis=1)
-    log_share = tf.reduce_sum(shares[:, _FAR] * bank.IS_LOG.astype(float), axis=1)
-    tails, knee = tf.exp(tf.tanh(said["tails"])), 2 * tf.sigmoid(said["knee"])
+    rates = mean(given["rates"], shares[:, _RATE, None])
+    disputed = mean(abs(given["rates"][:, :1] - rates[..., :1]), shares[:, _RATE, None])
+    gains = factor(said["rate"])
+    rate_error = gains[:, 0] * rates[:, 0, 1] + gains[:, 1] * disputed[:, 0, 0]
+    log_share = xp.sum(shares[:, _FAR, : FILTERS // 2], axis=1)
+    tails, knee = xp.exp(xp.tanh(said["tails"])), 2 * sigmoid(said["knee"])
     return Combined(
-        rise, below, above, rate, rate_error, log_share, tails, knee, given["rows"] / 20
+        rise, below, above, rates[:, 0, 0], rate_error, log_share, tails, knee, given["rows"] / 20
     )
 
 
-def _shares(leanings: tf.Tensor, trust: tf.Tensor, given: Tensors) -> tf.Tensor:
+def _shares(leanings: Array, trust: Array, given: dict[str, Array], xp: ModuleType) -> Array:
     """[series, blends, filters]: the likelihoods, tempered and leant on."""
-    in_median, in_spread = tf.unstack((given["allowed"] - 1) * 1e9, 2, axis=1)
-    in_rate = in_median - 100.0 * ~bank.HAS_SLOPE
-    allowed = tf.stack([in_median, in_median, in_spread, in_spread, in_rate], axis=1)
-    misfit = given["misfit"][:, None]
-    mild, firm = tf.split(tf.nn.softplus(trust)[..., None], 2, axis=1)
-    logits = leanings - mild * misfit - firm * (tf.minimum(tf.exp(misfit) - 1, 40) / 4)
-    return tf.nn.softmax(logits + allowed)
+    misfit, allowed = given["misfit"], given["allowed"]
+    penalties = [misfit, xp.minimum(xp.expm1(misfit), 40) / 4, 1 - allowed[:, 0], 1 - allowed[:, 1]]
+    trust = xp.reshape(xp.log1p(xp.exp(trust)), (-1, 2, 5))
+    trust = xp.concatenate([trust, trust * 0 + _BARRED], axis=1)
+    logits = xp.reshape(leanings, (-1, 5, FILTERS)) - xp.swapaxes(trust, 1, 2) @ xp.stack(
+        penalties, 1
+    )
+    logits -= _SLOPELESS
+    logits -= xp.max(logits, axis=2, keepdims=True)
+    odds = xp.exp(logits)
+    return odds / xp.sum(odds, axis=2, keepdims=True)
 
 
-def _one_way(rise: tf.Tensor) -> tf.Tensor:
+def _one_way(rise: Array, xp: ModuleType) -> Array:
     """Holds the median still wherever it would move against its course over the next span."""
-    sign = tf.where(rise[:, _ONE_SPAN] >= rise[:, 0], tf.ones_like(rise[:, 0]), -1)
-    furthest, *later = tf.unstack(rise * sign[:, None], HORIZONS, axis=1)
-    held = [furthest]
-    for each in later:
-        held.append(tf.maximum(held[-1], each))
-    return tf.stack(held, axis=1) * sign[:, None]
-
-
-def _factor(output: tf.Tensor) -> tf.Tensor:
-    return tf.exp(2 * tf.tanh(output / 2))
+    ones = xp.ones_like(rise[:, :1])
+    sign = xp.where(rise[:, _ONE_SPAN, None] >= rise[:, :1], ones, -ones)
+    onward = rise * sign
+    return xp.stack([*accumulate((onward[:, k] for k in range(HORIZONS)), xp.maximum)], 1) * sign

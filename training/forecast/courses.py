@@ -28,8 +28,8 @@ class Readings(NamedTuple):
     """The mean gap between times."""
     offset: float
     """What is added to the value to give it a logarithm."""
-    scatter: Floats
-    """[scales]: the variance of the rows at one time."""
+    scatter: tuple[float, float]
+    """On each scale, the variance of the rows at one time."""
     rows_per_time: float
 
 
@@ -92,37 +92,58 @@ def _rescale(table: Floats, bounds: Ints) -> Floats:
 
 @inner
 def read_cells(cells: Floats, signed: bool) -> Readings:
-    count, newest = len(cells), cells[-_NEWEST:]
-    rows_per_time = newest[:, c.COUNT].mean()
-    times = max(count, cells[:, c.COUNT].sum() / rows_per_time)
-    step = (cells[-1, c.TIME] - cells[0, c.TIME]) / (times - 1)
-    offset = 0.0 if signed or cells[:, c.LEAST].min() > 0 else _smallest(cells)
+    courses = np.empty((2, 4, len(cells)))
+    step, offset, rows_per_time = _fill(courses, cells, signed)
+    return Readings(courses, step, offset, _scatter(courses, cells, offset), rows_per_time)
 
-    courses, scatter = np.zeros((2, 4, count)), np.zeros(2)
+
+@leaf
+def _fill(courses: Floats, cells: Floats, signed: bool) -> tuple[float, float, float]:
+    """Gives the step, the offset and the rows per time."""
+    count, rows, least = len(cells), 0.0, np.inf
     for cell in range(count):
-        for scale in (LOG, LINEAR):
-            courses[scale, TIME, cell] = (cells[cell, c.TIME] - cells[-1, c.TIME]) / step
-            courses[scale, WEIGHT, cell] = cells[cell, c.COUNT] / rows_per_time
-        courses[LINEAR, HEIGHT, cell] = cells[cell, c.MEAN]
-        if not signed:
-            padded = cells[cell, c.MEAN] + offset
-            courses[LOG, HEIGHT, cell] = np.log(padded) if offset else cells[cell, c.LOG_MEAN]
-    _add_counting_noise(cells[:, c.MEAN], offset, signed, courses)
+        rows, least = rows + cells[cell, c.COUNT], min(least, cells[cell, c.LEAST])
+    per_time = _rows_per_time(cells) if rows > count else 1.0
+    step = (cells[-1, c.TIME] - cells[0, c.TIME]) / (max(count, rows / per_time) - 1)
+    offset = 0.0 if signed or least > 0 else _smallest(cells)
+
+    log, linear, last = courses[LOG], courses[LINEAR], cells[-1, c.TIME]
+    for cell in range(count):
+        log[TIME, cell] = linear[TIME, cell] = (cells[cell, c.TIME] - last) / step
+        log[WEIGHT, cell] = linear[WEIGHT, cell] = cells[cell, c.COUNT] / per_time
+        linear[HEIGHT, cell] = cells[cell, c.MEAN]
+        log[HEIGHT, cell] = 0 if signed else cells[cell, c.LOG_MEAN]
+    for cell in range(count if offset else 0):
+        log[HEIGHT, cell] = np.log(cells[cell, c.MEAN] + offset)
+    _add_counting_noise(linear[HEIGHT], offset, signed, log[COUNTING], linear[COUNTING])
     if cells.shape[1] > c.WEIGHT:
         for scale, column in ((LOG, c.LOG_WEIGHT), (LINEAR, c.WEIGHT)):
-            usual = _usual_weight(cells, column) * rows_per_time
+            usual = _usual_weight(cells, column) * per_time
             for cell in range(count):
                 weight = cells[cell, column] / usual
                 courses[scale, WEIGHT, cell] = min(max(weight, 1 / _MOST_WEIGHT), _MOST_WEIGHT)
-    for cell in range(count - len(newest), count if rows_per_time > 1 else 0):
+    return step, offset, per_time
+
+
+@leaf
+def _rows_per_time(cells: Floats) -> float:
+    newest, rows = cells[-_NEWEST:], 0.0
+    for cell in range(len(newest)):
+        rows += newest[cell, c.COUNT]
+    return rows / len(newest)
+
+
+@leaf
+def _scatter(courses: Floats, cells: Floats, offset: float) -> tuple[float, float]:
+    per_time, first, log, linear = _rows_per_time(cells), max(len(cells) - _NEWEST, 0), 0.0, 0.0
+    for cell in range(first, len(cells) if per_time > 1 else 0):
         within, padded = cells[cell, c.SCATTER], cells[cell, c.MEAN] + offset
         on_log = within / padded**2 if offset else cells[cell, c.LOG_SCATTER]
-        unweighted = cells[cell, c.COUNT] / rows_per_time
-        scatter[LINEAR] += within * (courses[LINEAR, WEIGHT, cell] / unweighted)
-        scatter[LOG] += on_log * (courses[LOG, WEIGHT, cell] / unweighted)
-    for scale in (LOG, LINEAR):
-        scatter[scale] /= max(len(newest) * (rows_per_time - 1), 1)
-    return Readings(courses, step, offset, scatter, rows_per_time)
+        unweighted = cells[cell, c.COUNT] / per_time
+        linear += within * (courses[LINEAR, WEIGHT, cell] / unweighted)
+        log += on_log * (courses[LOG, WEIGHT, cell] / unweighted)
+    freedom = max((len(cells) - first) * (per_time - 1), 1)
+    return log / freedom, linear / freedom
 
 
 @leaf
@@ -149,53 +170,74 @@ def _smallest(cells: Floats) -> float:
 
 
 @leaf
-def _add_counting_noise(value: Floats, offset: float, signed: bool, courses: Floats) -> None:
+def _add_counting_noise(
+    value: Floats, offset: float, signed: bool, log: Floats, linear: Floats
+) -> None:
     """Noise that goes with the level: a count's on the log scale, where its variance is the level's
     inverse, and noise in proportion on the linear one."""
-    latest = value[-3:].mean() + offset
+    latest, level = value[-3:].mean() + offset, linear
+    level[0], level[-1] = 2 * value[0] + value[1], value[-2] + 2 * value[-1]
+    for cell in range(len(value) - 2):
+        level[cell + 1] = value[cell] + value[cell + 1] + value[cell + 2]
     for cell in range(len(value)):
-        before, after = max(cell - 1, 0), min(cell + 1, len(value) - 1)
-        level = (value[before] + value[cell] + value[after]) / 3 + offset
-        ratio = 1.0 if signed else min(max(level / latest, 1e-4), 1e4)
-        courses[LOG, COUNTING, cell], courses[LINEAR, COUNTING, cell] = (
-            1 / ratio,
-            max(ratio * ratio, 1e-4),
-        )
+        ratio = 1.0 if signed else min(max((level[cell] / 3 + offset) / latest, 1e-4), 1e4)
+        log[cell], linear[cell] = 1 / ratio, max(ratio * ratio, 1e-4)
 
 
 @inner
-def coarsen(course: Floats) -> Floats:
-    """At most `_MOST_CELLS`: the newest as they are, and the older ones ever wider."""
-    count = course.shape[1]
-    merged, made, end = np.zeros((4, min(count, _MOST_CELLS))), 0, count
-    room = merged.shape[1]
+def coarsen(courses: Floats) -> Floats:
+    """At most `_MOST_CELLS` of each: the newest as they are, and the older ones ever wider."""
+    edges = np.empty(min(courses.shape[2], _MOST_CELLS) + 1, np.intp)
+    edges = edges[_find_edges(courses[0, TIME], edges) :]
+    merged = np.empty((len(courses), 4, len(edges) - 1))
+    _merge(courses, edges, merged)
+    return merged
+
+
+@leaf
+def _find_edges(time: Floats, edges: Ints) -> int:
+    """Fills `edges` from its end, and gives the place of the first."""
+    room = len(edges) - 1
+    end = edges[room] = len(time)
     while end > 0:
         start = end - 1
-        if made >= _SINGLE_CELLS and end > room - made:
+        if len(edges) - room > _SINGLE_CELLS and end > room:
             # Each reaches back by the same ratio, and the last to the first row.
-            age, oldest = -course[TIME, end], -course[TIME, 0]
-            reach = age * (oldest / age) ** (1 / (room - made))
-            while start > 0 and (made == room - 1 or -course[TIME, start - 1] <= reach):
+            reach = time[end] * np.exp(np.log(time[0] / time[end]) / room)
+            while start > 0 and (room == 1 or time[start - 1] >= reach):
                 start -= 1
-        while start > 1 and course[TIME, start] - course[TIME, start - 1] < _SAME_TIME:
+        while start > 1 and time[start] - time[start - 1] < _SAME_TIME:
             start -= 1
-        made += 1
-        weight = 0.0
-        for cell in range(start, end):
-            weight += course[WEIGHT, cell]
-        for row in (TIME, HEIGHT, COUNTING):
-            total = 0.0
-            for cell in range(start + 1, end):
-                total += course[WEIGHT, cell] * (course[row, cell] - course[row, start])
-            merged[row, room - made] = course[row, start] + total / weight
-        merged[WEIGHT, room - made], end = weight, start
-    return merged[:, room - made :].copy()
+        room -= 1
+        end = edges[room] = start
+    return room
+
+
+@leaf
+def _merge(courses: Floats, edges: Ints, merged: Floats) -> None:
+    for each in range(len(courses)):
+        course, out = courses[each], merged[each]
+        for made in range(len(edges) - 1):
+            start, time, height, counting = np.uintp(edges[made]), 0.0, 0.0, 0.0
+            total = course[WEIGHT, start]
+            for cell in range(start + np.uintp(1), np.uintp(edges[made + 1])):
+                weight = course[WEIGHT, cell]
+                total, time = (
+                    total + weight,
+                    time + weight * (course[TIME, cell] - course[TIME, start]),
+                )
+                height += weight * (course[HEIGHT, cell] - course[HEIGHT, start])
+                counting += weight * (course[COUNTING, cell] - course[COUNTING, start])
+            out[TIME, made], out[WEIGHT, made] = course[TIME, start] + time / total, total
+            out[HEIGHT, made] = course[HEIGHT, start] + height / total
+            out[COUNTING, made] = course[COUNTING, start] + counting / total
 
 
 @inner
 def backwards(course: Floats) -> Floats:
-    turned = np.empty_like(course)
+    """As the only one of some courses."""
+    turned, last = np.empty((1, 4, course.shape[1])), course.shape[1] - 1
     for row in range(4):
-        for cell in range(course.shape[1]):
-            turned[row, cell] = course[row, -1 - cell] * (-1 if row == TIME else 1)
+        for cell in range(last + 1):
+            turned[0, row, cell] = course[row, np.uintp(last - cell)] * (-1 if row == TIME else 1)
     return turned

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
+from growthcast.training.forecast.classical import likelier_curve
 from growthcast.training.summary.cells import CellReader
-from growthcast.training.summary.kernels import kernel
+from growthcast.training.summary.kernels import frozen, kernel
 from growthcast.training.summary.rows import Block
 from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
@@ -22,14 +23,35 @@ class Features(NamedTuple):
     """[series]: how many rows it takes for the slowest feature to forget its value."""
 
 
-def at_mean_features(summary: Summary, lines: Lines, logarithmic: Bools) -> CellReader:
+class Filterable(NamedTuple):
+    cells: CellReader
+    """Without the effects of any features."""
+    scales: Bools
+    """[series, 2]: whether to filter on the log scale, and on the linear one."""
+
+
+def filterable(summary: Summary, lines: Lines) -> Filterable:
+    if summary.sketch.width == 1:
+        return Filterable(summary.cells, np.column_stack([lines.on_log, lines.on_linear]))
+    # The features' effects come out on one scale, so that settles the curve.
+    logarithmic = likelier_curve(lines)
+    cells = _at_mean_features(summary, lines, logarithmic)
+    return Filterable(cells, np.column_stack([logarithmic, lines.ok & ~logarithmic]))
+
+
+def _at_mean_features(summary: Summary, lines: Lines, logarithmic: Bools) -> CellReader:
     """The cells that the rows would give if the features never left their means."""
     effects, means = np.nan_to_num(lines.slopes(logarithmic)), summary.sketch.mean
 
+    @np.errstate(over="ignore")
     def adjust(block: Block) -> Block:
-        labels, bounds, value = block.segments.labels, block.segments.bounds, block.value.copy()
-        _adjust(np.stack(block.inputs), value, labels, bounds, effects, means, logarithmic)
-        return replace(block, value=value)
+        labels, bounds = block.segments.labels, block.segments.bounds
+        effect = np.zeros(len(block.value))
+        for place, column in enumerate(block.inputs[1:], 1):
+            _subtract(frozen(column), bounds, effects[labels, place], means[labels, place], effect)
+        on_log = logarithmic[labels].repeat(block.segments.lengths)
+        value = np.exp(effect, out=effect, where=on_log) * block.value
+        return replace(block, value=np.add(block.value, effect, out=value, where=~on_log))
 
     return CellReader(summary.rows.edited(adjust), summary.sketch)
 
@@ -43,9 +65,12 @@ def describe_features(summary: Summary) -> Features:
 
     def in_block(block: Block) -> tuple[Ints, Floats]:
         labels, bounds = block.segments.labels, block.segments.bounds
-        return labels, _sums_by_part(
-            np.stack(block.inputs), bounds, sketch.first[labels], sketch.last[labels]
-        )
+        ends = sketch.first[labels], sketch.last[labels]
+        starts, places = _parts(frozen(block.inputs[0]), bounds, *ends)
+        runs = [np.add.reduceat(column, starts) for column in block.inputs]
+        runs.insert(0, np.diff(starts, append=bounds[-1]))
+        own = [np.bincount(places, run, len(labels) * (_PARTS + 1)) for run in runs]
+        return labels, np.array(own, float).T.reshape(len(labels), _PARTS + 1, -1)
 
     sums = np.zeros((len(sketch.series), _PARTS + 1, width + 1))
     for labels, part in summary.rows.map(in_block):
@@ -91,45 +116,28 @@ def standard_errors(
 
 
 @kernel
-def _adjust(
-    inputs: Floats,
-    value: Floats,
-    labels: Ints,
-    bounds: Ints,
-    effects: Floats,
-    means: Floats,
-    logarithmic: Bools,
-) -> None:
-    for segment, series in enumerate(labels):
-        own = value[bounds[segment] : bounds[segment + 1]]
-        effect = np.zeros(len(own))
-        for feature in range(1, len(inputs)):
-            column = inputs[feature, bounds[segment] : bounds[segment + 1]]
-            size, mean = effects[series, feature], means[series, feature]
-            for row in range(len(own)):
-                effect[row] += size * (column[row] - mean)
-        for row in range(len(own)):
-            own[row] = (
-                own[row] * np.exp(-effect[row]) if logarithmic[series] else own[row] - effect[row]
-            )
+def _subtract(column: Floats, bounds: Ints, sizes: Floats, means: Floats, effect: Floats) -> None:
+    for segment in range(len(sizes)):
+        size, mean = sizes[segment], means[segment]
+        for row in range(np.uintp(bounds[segment]), np.uintp(bounds[segment + 1])):
+            effect[row] -= size * (column[row] - mean)
 
 
 @kernel
-def _sums_by_part(inputs: Floats, bounds: Ints, first: Floats, last: Floats) -> Floats:
-    """The count and the inputs' sums: at the last time, and then in equal stretches before it."""
-    sums = np.zeros((len(first), _PARTS + 1, len(inputs) + 1))
+def _parts(time: Floats, bounds: Ints, first: Floats, last: Floats) -> tuple[Ints, Ints]:
+    """The start of each run of rows in one part of a series' history, and the place of that part.
+
+    Each series has the part at its last time, and then equal stretches before it.
+    """
+    starts, places, runs = np.empty(len(time), np.intp), np.empty(len(time), np.intp), 0
     for segment in range(len(first)):
-        per_time, row = _PARTS / (last[segment] - first[segment]), bounds[segment]
-        while row < bounds[segment + 1] and per_time < np.inf:
-            part, end = np.ceil((last[segment] - inputs[0, row]) * per_time), row + 1
-            while (
-                end < bounds[segment + 1]
-                and np.ceil((last[segment] - inputs[0, end]) * per_time) == part
-            ):
-                end += 1
-            place = min(int(part), _PARTS)
-            sums[segment, place, 0] += end - row
-            for column in range(len(inputs)):
-                sums[segment, place, column + 1] += inputs[column, row:end].sum()
-            row = end
-    return sums
+        per_time, part = _PARTS / max(last[segment] - first[segment], 1e-300), np.nan
+        for row in range(np.uintp(bounds[segment]), np.uintp(bounds[segment + 1])):
+            if part != np.ceil((last[segment] - time[row]) * per_time):
+                part = np.ceil((last[segment] - time[row]) * per_time)
+                starts[runs] = row
+                places[runs] = segment * (_PARTS + 1) + (
+                    int(part) if 0 <= part < _PARTS else _PARTS
+                )
+                runs += 1
+    return starts[:runs], places[:runs]

@@ -1,6 +1,6 @@
 """A bank of Kalman filters of level and slope, at uneven times, run side by side."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -36,146 +36,163 @@ PROCESSES, STRAIGHT, UNBENT = len(_GRID), 5, 7
 """How many there are, and how many of the first have a constant slope, or else none."""
 LINE, WALK = 0, 3
 HAS_SLOPE = _GRID[:, 4] > 0
-# The rows of `processes`. All but the last two are per step.
+Process: TypeAlias = tuple[float, float, float, float, float, float]
+# Its parts, which are also the rows of `processes`. All but the last two are per step.
 NOISE, WANDER, BEND, FADE, SLOPED, COUNTS = range(6)
 # The rows of `Filtered.state`.
-LEVEL, SLOPE, LEVEL_LEVEL, LEVEL_SLOPE, SLOPE_SLOPE = range(5)
-_SURPRISE, _SQUARES, _PRODUCT, _LOG_DETERMINANT, _VARIANCE, _GIVEN, _WORK = 5, 6, 7, 8, 9, 10, 16
+LEVEL, SLOPE, LEVEL_LEVEL, LEVEL_SLOPE, SLOPE_SLOPE, SURPRISE, LOG_DETERMINANT = range(7)
+_SQUARES, _PRODUCT, _VARIANCE, _ROWS = 7, 8, 9, 10
+Motion: TypeAlias = tuple[float, float, float, float, float]
+"""Over a gap: the rise for each unit of slope, the share of the slope that is left, and what
+bending adds to the three covariances."""
 
 
 class Filtered(NamedTuple):
-    """The last axis is the process, padded to `PROCESSES`.
+    """The first axis is the course, and the last the process, padded to `PROCESSES`.
 
     Variances are relative to one that is not yet known.
     """
 
     state: Floats
-    """At the last cell."""
-    surprises: Floats
-    """The last cell's error over its relative deviation."""
+    """At the last cell. SURPRISE is its error over its relative deviation."""
     squares: Floats
-    """[cells, processes]: the running sum of the surprises' squares. The first two cells only set
-    the start."""
-    log_determinant: Floats
+    """The running sum of the surprises' squares, at each cell. The first two only set the start."""
 
 
 @inner
 def processes(steps: float) -> Floats:
     """[6, processes], for a series that spans this many steps."""
-    made, scale = np.empty((6, PROCESSES)), np.log(steps + 4)
-    for process in range(PROCESSES):
-        noise, wanders, bends, fades, sloped, counts = _GRID[process]
-        wander, per_bend = np.exp(-2 * wanders * scale), np.exp(-2 * bends * scale)
-        made[NOISE, process], made[WANDER, process] = noise, wander
-        made[BEND, process] = 3 * per_bend * max(wander, noise * min(per_bend, 1))
-        made[FADE, process] = np.exp(-fades * scale)
-        made[SLOPED, process], made[COUNTS, process] = sloped, counts
+    made = np.empty((6, PROCESSES))
+    for k in range(PROCESSES):
+        for row, number in enumerate(process(k, steps)):
+            made[row, k] = number
     return made
 
 
 @leaf
-def moved(
-    gap: float, wander: float, bend: float, fade: float, p_ll: float, p_ls: float, p_ss: float
-) -> tuple[float, float, float, float, float]:
-    """Over a gap: the rise for each unit of slope, the share of the slope that is left, and the
-    new covariances. `wander` is for the whole gap, and the fading exponential is approximated."""
+def process(k: int, steps: float) -> Process:
+    (noise, wanders, bends, fades, sloped, counts), scale = _GRID[k], np.log(steps + 4)
+    wander, per_bend = np.exp(-2 * wanders * scale), np.exp(-2 * bends * scale)
+    bend = 3 * per_bend * max(wander, noise * min(per_bend, 1))
+    return noise, wander, bend, np.exp(-fades * scale), sloped, counts
+
+
+@leaf
+def motion(gap: float, bend: float, fade: float) -> Motion:
+    """The fading exponential is approximated."""
     faded = gap * fade
     left = 1 / (1 + faded + faded * faded / 2)
     reach = gap * (1 + faded / 2) * left
     bent = bend * reach * reach
+    on_level = bent * gap * (8 + 3 * faded) / (24 + 3 * faded)
+    return reach, left, on_level, bent / 2, bend * reach * (1 + left) / 2
+
+
+@leaf
+def moved(by: Motion, wander: float, ll: float, ls: float, ss: float) -> tuple[float, float, float]:
+    """The covariances after a gap. `wander` is for the whole of it."""
+    reach, left, more_ll, more_ls, more_ss = by
     return (
-        reach,
-        left,
-        p_ll
-        + reach * (2 * p_ls + reach * p_ss)
-        + wander
-        + bent * gap * (8 + 3 * faded) / (24 + 3 * faded),
-        left * (p_ls + reach * p_ss) + bent / 2,
-        left * left * p_ss + bend * reach * (1 + left) / 2,
+        ll + reach * (2 * ls + reach * ss) + wander + more_ll,
+        left * (ls + reach * ss) + more_ls,
+        left * left * ss + more_ss,
     )
 
 
 @leaf
 def corrected(
-    error: float, own: float, slope: float, p_ll: float, p_ls: float, p_ss: float
-) -> tuple[float, float, float, float, float]:
-    """After a reading with this error and variance: what is left of the error, the slope, and
-    the new covariances."""
-    precision = 1 / (p_ll + own)
-    left = own * precision
-    pull = p_ls * precision
-    return left * error, slope + pull * error, p_ll * left, p_ls * left, p_ss - p_ls * pull
+    error: float, own: float, slope: float, ll: float, ls: float, ss: float
+) -> tuple[float, float, float, float, float, float]:
+    """After a reading with this error and variance: what is left of the error, the slope, the
+    new covariances, and the squared surprise."""
+    precision = 1 / (ll + own)
+    left, pull, square = own * precision, ls * precision, error * error * precision
+    return left * error, slope + pull * error, ll * left, ls * left, ss - ls * pull, square
 
 
 @inner
-def run_filters(course: Floats, given: Floats) -> Filtered:
-    """Filters a course of two or more cells under each of the `given` processes."""
-    cells = course.shape[1]
-    squares, work = np.zeros((cells, PROCESSES)), np.zeros(_WORK * PROCESSES)
-    # In one array with lanes of a fixed number, the inner loop compiles to vector instructions.
-    for row in range(len(given)):
-        for k in range(PROCESSES):
-            work[(_GIVEN + row) * PROCESSES + k] = given[row, min(k, given.shape[1] - 1)]
-    lanes = work.reshape(_WORK, PROCESSES)
-    _start(course, lanes[_GIVEN:], lanes)
+def run_filters(courses: Floats, given: Floats, used: int) -> Filtered:
+    """Filters [courses, 4, cells], at two or more shared times, by the first `used` processes."""
+    count, _, cells = courses.shape
+    run = Filtered(np.zeros((count, _ROWS, PROCESSES)), np.empty((count, cells, PROCESSES)))
+    # With rows of a fixed length end to end, loops over the processes become vector instructions.
+    lanes = run.state.reshape(count, _ROWS * PROCESSES)
+    _run(courses, given.reshape(6 * PROCESSES), used, run, lanes, np.empty(5 * PROCESSES))
+    return run
+
+
+@leaf
+def _run(
+    courses: Floats, given: Floats, used: int, run: Filtered, lanes: Floats, motions: Floats
+) -> None:
+    """Each step waits for the one before, so the courses take turns."""
+    (count, _, cells), (state, squares), n, gap = courses.shape, run, PROCESSES, np.nan
+    for each in range(count):
+        _start(courses[each], given, used, state[each])
+        squares[each, :2] = 0
     for cell in range(2, cells):
-        gap, seen = course[TIME, cell] - course[TIME, cell - 1], course[HEIGHT, cell]
-        weight, earlier = course[WEIGHT, cell], course[WEIGHT, cell - 1]
-        # The means of wide cells are nearer to each other than their middles are.
-        walked = gap - _inner(min(weight, gap)) - _inner(min(earlier, gap))
-        _step(work, gap, walked, seen, 1 / weight, (course[COUNTING, cell] - 1) / weight)
-        for k in range(PROCESSES):
-            squares[cell, k] = work[_SQUARES * PROCESSES + k]
-        for k in range(PROCESSES if cell % 8 == 0 else 0):
-            if not 1e-100 < lanes[_PRODUCT, k] < 1e100:
-                lanes[_LOG_DETERMINANT, k] += np.log(lanes[_PRODUCT, k])
-                lanes[_PRODUCT, k] = 1
-    for k in range(given.shape[1] if cells > 2 else 0):
-        lanes[_LOG_DETERMINANT, k] += np.log(lanes[_PRODUCT, k])
-        lanes[_SURPRISE, k] /= np.sqrt(lanes[_VARIANCE, k])
-    return Filtered(lanes[:5], lanes[_SURPRISE], squares, lanes[_LOG_DETERMINANT])
+        if gap != courses[0, TIME, cell] - courses[0, TIME, cell - 1]:
+            gap = courses[0, TIME, cell] - courses[0, TIME, cell - 1]
+            for k in range(n):
+                by = motion(gap, given[BEND * n + k], given[FADE * n + k])
+                motions[k], motions[n + k], motions[2 * n + k] = by[:3]
+                motions[3 * n + k], motions[4 * n + k] = by[3:]
+        for each in range(count):
+            weight, earlier = courses[each, WEIGHT, cell], courses[each, WEIGHT, cell - 1]
+            # The means of wide cells are nearer to each other than their middles are.
+            walked = gap - _inner(min(weight, gap)) - _inner(min(earlier, gap))
+            reading = courses[each, HEIGHT, cell], courses[each, COUNTING, cell], 1 / weight, walked
+            _step(lanes[each], given, motions, reading, squares[each, cell])
+            if cell % 8 == 0:
+                _take_logarithms(state[each], used, 1e100)
+    for each in range(count if cells > 2 else 0):
+        _take_logarithms(state[each], used, 1.0)
+        for k in range(used):
+            state[each, SURPRISE, k] /= np.sqrt(state[each, _VARIANCE, k])
 
 
 @leaf
-def _step(work: Floats, gap: float, walked: float, seen: float, plain: float, extra: float) -> None:
-    """Takes in one cell. Its variance is `plain`, and `extra` more for counts."""
-    n = PROCESSES
+def _take_logarithms(state: Floats, used: int, leeway: float) -> None:
+    """Of the running products of variances that are further from 1 than by this factor."""
+    for k in range(used):
+        if not 1 / leeway <= state[_PRODUCT, k] <= leeway:
+            state[LOG_DETERMINANT, k] += np.log(state[_PRODUCT, k])
+            state[_PRODUCT, k] = 1
+
+
+@leaf
+def _step(
+    state: Floats, given: Floats, motions: Floats, reading: tuple[float, ...], squares: Floats
+) -> None:
+    (seen, counting, per_weight, walked), n = reading, PROCESSES
     for k in range(n):
-        given = _GIVEN * n + k
-        reach, left, ll, ls, ss = moved(
-            gap,
-            work[given + WANDER * n] * walked,
-            work[given + BEND * n],
-            work[given + FADE * n],
-            work[LEVEL_LEVEL * n + k],
-            work[LEVEL_SLOPE * n + k],
-            work[SLOPE_SLOPE * n + k],
-        )
-        own, slope = (
-            work[given + NOISE * n] * (plain + work[given + COUNTS * n] * extra),
-            work[SLOPE * n + k],
-        )
-        variance, error = ll + own, seen - work[LEVEL * n + k] - reach * slope
-        residual, slope, ll, ls, ss = corrected(error, own, left * slope, ll, ls, ss)
-        work[LEVEL * n + k], work[SLOPE * n + k] = seen - residual, slope
-        work[LEVEL_LEVEL * n + k], work[LEVEL_SLOPE * n + k] = ll, ls
-        work[SLOPE_SLOPE * n + k] = ss
-        work[_SURPRISE * n + k], work[_VARIANCE * n + k] = error, variance
-        work[_SQUARES * n + k] += error * error * (1 / variance)
-        work[_PRODUCT * n + k] *= variance
+        by = motions[k], motions[n + k], motions[2 * n + k], motions[3 * n + k], motions[4 * n + k]
+        slope, ll = state[SLOPE * n + k], state[LEVEL_LEVEL * n + k]
+        ls, ss = state[LEVEL_SLOPE * n + k], state[SLOPE_SLOPE * n + k]
+        ll, ls, ss = moved(by, given[WANDER * n + k] * walked, ll, ls, ss)
+        own = given[NOISE * n + k] * (1 + given[COUNTS * n + k] * (counting - 1)) * per_weight
+        variance, error = ll + own, seen - state[LEVEL * n + k] - by[0] * slope
+        residual, slope, ll, ls, ss, square = corrected(error, own, by[1] * slope, ll, ls, ss)
+        state[LEVEL * n + k], state[SLOPE * n + k] = seen - residual, slope
+        state[LEVEL_LEVEL * n + k], state[LEVEL_SLOPE * n + k] = ll, ls
+        state[SLOPE_SLOPE * n + k] = ss
+        state[SURPRISE * n + k], state[_VARIANCE * n + k] = error, variance
+        state[_SQUARES * n + k] = squares[k] = state[_SQUARES * n + k] + square
+        state[_PRODUCT * n + k] *= variance
 
 
 @leaf
-def _start(course: Floats, given: Floats, state: Floats) -> None:
+def _start(course: Floats, given: Floats, used: int, state: Floats) -> None:
     """With no prior, the first two cells give the level and the slope."""
     gap, rise = course[TIME, 1] - course[TIME, 0], course[HEIGHT, 1] - course[HEIGHT, 0]
-    for k in range(given.shape[1]):
-        before = noise_of(course, 0, given[NOISE, k], given[COUNTS, k]) + given[WANDER, k] * gap
-        own = noise_of(course, 1, given[NOISE, k], given[COUNTS, k])
+    for k in range(used):
+        noise, wander, bend, _, sloped, counts = given[k::PROCESSES]
+        own = noise_of(course, 1, noise, counts)
+        before = noise_of(course, 0, noise, counts) + wander * gap
         state[_PRODUCT, k], state[LEVEL, k], state[LEVEL_LEVEL, k] = 1, course[HEIGHT, 1], own
-        if given[SLOPED, k]:
+        if sloped:
             state[SLOPE, k], state[LEVEL_SLOPE, k] = rise / gap, own / gap
-            state[SLOPE_SLOPE, k] = (before + own) / gap**2 + given[BEND, k] * gap / 3
+            state[SLOPE_SLOPE, k] = (before + own) / gap**2 + bend * gap / 3
         else:
             state[LEVEL, k] -= rise * own / (before + own)
             state[LEVEL_LEVEL, k] *= before / (before + own)

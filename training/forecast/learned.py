@@ -10,6 +10,7 @@ from growthcast.model.predictive import FUTURE_KNOTS
 from growthcast.training.forecast import bank, combiner
 from growthcast.training.forecast.bank import Evidence
 from growthcast.training.forecast.classical import t_quantile
+from growthcast.training.forecast.consulting import gather_evidence
 from growthcast.training.forecast.courses import LOG, in_own_unit
 from growthcast.training.forecast.filters import HAS_SLOPE, PROCESSES
 from growthcast.training.forecast.past import Past, smooth
@@ -41,7 +42,7 @@ class Forecasting:
         series, spans = cells.series.start + own, _spans(cells, own)
         ahead = self.ahead[series] - cells.table[spans[:, 1] - 1, c.TIME]
         scales = self.scales[series]
-        evidence = bank.gather_evidence(cells.table, spans, scales, ahead, doubts, self.robust)
+        evidence = gather_evidence(cells.table, spans, scales, ahead, doubts, self.robust)
         return evidence, combiner.network_inputs(evidence, self.per_cycle[series])
 
     def forecastable(self, cells: Cells) -> Ints:
@@ -69,7 +70,7 @@ class Forecasting:
         used, signed = ~np.isnan(knots[..., 0]), ~self.scales[cells.series.start + own, 0]
         padded = outlook.values[:, 0, 0] + facts[:, bank.OFFSET]
         padded = np.where(signed, facts[:, bank.SIZE], np.maximum(padded, facts[:, bank.SIZE] / 5))
-        likeliest = evidence.filters[:, bank.ERROR, :PROCESSES].argmin(axis=1)
+        likeliest = _likeliest(evidence.filters[:, bank.ERROR, :PROCESSES])
         # The offset that gives zeros a logarithm also slows its growth.
         per_step = (
             padded / np.maximum(padded - facts[:, bank.OFFSET], padded / 3) / facts[:, bank.STEP]
@@ -91,7 +92,7 @@ class Forecasting:
             "step": facts[:, bank.STEP],
             "tails": outlook.tails,
             "current_slope": outlook.rate * padded * unit / facts[:, bank.STEP],
-            "widest": evidence.spread[np.arange(len(own)), likeliest, -1],
+            "widest": evidence.spread[np.arange(len(own)), -1, likeliest],
             "size": padded * unit,
             "change_time": facts[:, bank.CHANGE],
             "rate_since_change": facts[:, bank.RATE_SINCE],
@@ -102,7 +103,10 @@ class Forecasting:
 
     def _ahead(self, evidence: Evidence, inputs: Columns) -> "_Ahead":
         facts = evidence.facts
-        combined, on_log, on_linear = combiner.forecast(inputs, self.level)
+        combined = combiner.combine(combiner.shipped_weights(), inputs)
+        on_log, on_linear = (
+            np.stack(combined.band(self.level, logarithmic=log), axis=1) for log in (True, False)
+        )
         logarithmic = combined.log_share > 0.5
         last, size, offset = (
             facts[:, name, None, None] for name in (bank.VALUE, bank.SIZE, bank.OFFSET)
@@ -129,7 +133,7 @@ class Forecasting:
         as_values = ~logarithmic & (evidence.facts[:, bank.LIKELY] == LOG) & (ahead.offset == 0)
         on_log = logarithmic | as_values
         errors = np.where(HAS_SLOPE, errors[np.arange(len(own)), 1 - on_log], np.inf)
-        process, past = errors.argmin(axis=1), Past.blank(np.diff(spans)[:, 0])
+        process, past = _likeliest(errors), Past.blank(np.diff(spans)[:, 0])
         smooth(cells.table, spans, ~self.scales[series, 0], on_log, as_values, process, past)
         knots, rates = past.knots, past.knots[..., 2:].copy()
         lag = cells.table[spans[:, 1] - 1, c.TIME] - self.ahead[series]
@@ -186,6 +190,12 @@ class _Ahead:
         growth[self.logarithmic, 3] = np.minimum(growth[self.logarithmic, 3], np.log(_FAR))
         far[:] = end + growth
         return knots
+
+
+def _likeliest(errors: Floats) -> Ints:
+    """The first of any that differ by rounding alone, as all do on three rows."""
+    first: Ints = np.argmax(errors <= errors.min(axis=1, keepdims=True) + 1e-9, axis=1)
+    return first
 
 
 def _spans(cells: Cells, own: Ints) -> Ints:

@@ -7,10 +7,11 @@ import numpy as np
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.training.forecast import filters as f
 from growthcast.training.forecast import rates
-from growthcast.training.forecast.changes import find_jumps
+from growthcast.training.forecast.changes import take_out_jumps
 from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, read_cells
 from growthcast.training.forecast.smoother import ERROR, LEVEL, SLOPE, smoothed
 from growthcast.training.summary.kernels import inner, kernel, leaf
+from growthcast.training.summary.loops import extremes
 
 _FINEST = 1024
 """Older cells than these may be means of many rows, which stray less than one does."""
@@ -53,8 +54,8 @@ def smooth(
     for series in range(len(spans)):
         readings = read_cells(table[spans[series, 0] : spans[series, 1]], signed[series])
         scale, step = LOG if logarithmic[series] else LINEAR, readings.step
-        jumps, time = find_jumps(readings.courses[scale]), readings.courses[scale, TIME]
-        given = f.processes(-time[0])[:, process[series]]
+        jumps, time = take_out_jumps(readings.courses[scale]), readings.courses[scale, TIME]
+        given = f.process(process[series], -time[0])
         growth = rates.Growth(time, smoothed(jumps.steady, given), given[f.BEND] > 0)
         level = growth.path[LEVEL].copy()
 
@@ -62,7 +63,7 @@ def smooth(
         noisy = growth.bends and (scale == LINEAR or len(time) > rates.MOST_CELLS)
         if noisy or rates.steps_are_growth(jumps):
             own = scale == LOG or signed[series]
-            growth = rates.own_growth(jumps if own else find_jumps(readings.courses[LOG]))
+            growth = rates.own_growth(jumps if own else take_out_jumps(readings.courses[LOG]))
             scale = scale if own else LOG
         out.peak[series, 2] = rates.as_rates(growth.path, scale == LOG, readings.offset) / step
         out.peak[series, 3] = growth.path[SLOPE, -1] * growth.path[LEVEL, -1] / step
@@ -75,26 +76,28 @@ def smooth(
             level[cell - 1] -= since
             height[cell - 1] -= since
         rate, error = _at(time, growth, SLOPE), _at(time, growth, ERROR)
-        near = max(jumps.roughness / 2, (level.max() - level.min()) / 1000, 1e-12)
+        lowest, highest = extremes(level)
+        near = max(jumps.roughness / 2, (highest - lowest) / 1000, 1e-12)
         size = np.ones(len(time))
         for cell in range(len(time) if as_values[series] else 0):
             size[cell] = level[cell] = np.exp(level[cell])
             height[cell] = np.exp(height[cell])
-        kept = _few_cells(time, level, size, rate, near, error.min() / 2)
+        kept = _few_cells(time, level, size, rate, near, extremes(error)[0] / 2)
         scatter = readings.scatter[LOG if logarithmic[series] else LINEAR]
         scatter *= 1 - 1 / readings.rows_per_time
         out.deviation[series] = np.sqrt(_variance(time, height, level, size, kept) + scatter)
         for knot, cell in enumerate(kept):
-            row = out.knots[series, knot]
-            row[0], row[1] = time[cell] * step, level[cell]
-            row[2], row[3] = rate[cell] / step, error[cell] / step
+            numbers = time[cell] * step, level[cell], rate[cell] / step, error[cell] / step
+            for column, number in enumerate(numbers):
+                out.knots[series, knot, column] = number
 
 
 @inner
 def _at(time: Floats, growth: rates.Growth, row: int) -> Floats:
-    known, values, found, after = growth.time, growth.path[row], np.empty(len(time)), 1
+    known, values = growth.time, growth.path[row, :]
     if len(known) == len(time):
-        return np.copy(values)
+        return values
+    found, after = np.empty(len(time)), 1
     for cell in range(len(time)):
         while after < len(known) - 1 and known[after] < time[cell]:
             after += 1
@@ -124,7 +127,8 @@ def _few_cells(
 
     The last but one is kept, since the forecast takes over the last and should reach no further.
     """
-    near_rate = max(doubt, max(rate.max(), -rate.min()) / 20, 1e-12)
+    slowest, fastest = extremes(rate)
+    near_rate = max(doubt, max(fastest, -slowest) / 20, 1e-12)
     kept, count = np.zeros(len(time), np.intp), len(time) + 1
     while count > _most_knots(len(time)):
         count, anchor, low, high, slowest, fastest = 1, 0, -np.inf, np.inf, -np.inf, np.inf

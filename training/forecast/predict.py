@@ -7,19 +7,21 @@ from growthcast.model.arrays import Bools, Columns, Floats
 from growthcast.model.description import is_percentage
 from growthcast.model.predictive import FUTURE_KNOTS, Predictive
 from growthcast.training.forecast import features
-from growthcast.training.forecast.classical import classical, likelier_curve, t_quantile
+from growthcast.training.forecast.classical import classical, t_quantile
 from growthcast.training.forecast.learned import Forecasting
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.seasons import Seasonless
-from growthcast.training.summary.cells import CellReader
+from growthcast.training.summary.parallel import one_blas_thread
 from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
 
 
 # Series with no fit are NaN throughout, and spoil nothing else.
 @np.errstate(all="ignore")
-def predict(data: Seasonless, lines: Lines) -> tuple[Prospects, Predictive]:
-    """Also tells the model which curve each series follows."""
+def predict(
+    data: Seasonless, lines: Lines, courses: features.Filterable | None
+) -> tuple[Prospects, Predictive]:
+    """Also tells the model which curve each series follows. `courses` may be known already."""
     summary, sketch = data.summary, data.readings.sketch
     last, span = (
         np.where(lines.ok, sketch.last, 0),
@@ -30,7 +32,8 @@ def predict(data: Seasonless, lines: Lines) -> tuple[Prospects, Predictive]:
     if summary.options.noise == "independent" or summary.rows.table.time is None:
         prospects = classical(summary, lines, span)
     else:
-        prospects = _learned(data, lines, described.persistence, span)
+        courses = courses or features.filterable(summary, lines)
+        prospects = _learned(data, lines, courses, described.persistence, span)
     if len(lines.model.curves) > 1:
         lines.model.link.chosen.assign(lines.curve(prospects.logarithmic))
 
@@ -56,16 +59,6 @@ def _cap(summary: Summary) -> Floats | None:
     return None
 
 
-def cells_without_features(data: Seasonless, lines: Lines) -> tuple[CellReader, Bools]:
-    """The cells to filter, and [series, 2]: whether to on the log scale and the linear one."""
-    if data.summary.sketch.width == 1:
-        return data.summary.cells, np.column_stack([lines.on_log, lines.on_linear])
-    # The features' effects come out on one scale, so that settles the curve.
-    logarithmic = likelier_curve(lines)
-    cells = features.at_mean_features(data.summary, lines, logarithmic)
-    return cells, np.column_stack([logarithmic, lines.ok & ~logarithmic])
-
-
 def forecasting_for(data: Seasonless, scales: Bools) -> Forecasting:
     summary, sketch = data.summary, data.readings.sketch
     per_cycle = data.longest_period / (sketch.last - sketch.first)
@@ -75,11 +68,14 @@ def forecasting_for(data: Seasonless, scales: Bools) -> Forecasting:
     )
 
 
-def _learned(data: Seasonless, lines: Lines, persistence: Floats, span: Floats) -> Prospects:
+def _learned(
+    data: Seasonless, lines: Lines, courses: features.Filterable, persistence: Floats, span: Floats
+) -> Prospects:
     summary, options, count = data.summary, data.summary.options, len(span)
-    cells, scales = cells_without_features(data, lines)
+    cells, scales = courses
     forecasting, last = forecasting_for(data, scales), data.readings.sketch.last
-    found = _for_every_series([part for part in cells.map(forecasting) if part], count)
+    with one_blas_thread():
+        found = _for_every_series([part for part in cells.map(forecasting) if part], count)
     logarithmic = found["logarithmic"]
 
     knots, counts = found["knots"], found["knot_counts"]

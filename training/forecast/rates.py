@@ -10,6 +10,7 @@ from growthcast.training.forecast.changes import Jumps, reported_step
 from growthcast.training.forecast.courses import HEIGHT, TIME, WEIGHT
 from growthcast.training.forecast.smoother import ERROR, LEVEL, SLOPE, smoothed
 from growthcast.training.summary.kernels import inner, leaf
+from growthcast.training.summary.loops import nonzero_count
 
 MOST_CELLS = 128
 """More are merged, since a rate that follows each of many rows is noise."""
@@ -31,7 +32,7 @@ def steps_are_growth(jumps: Jumps) -> bool:
     """A lone step is an accident. Those that recur, or that growth leads up to, are not."""
     steps, height, latest = jumps.steps, jumps.steady[HEIGHT], reported_step(jumps.steps)
     if not latest:
-        return bool(steps.any())
+        return nonzero_count(steps) > 0
     return bool((height[latest - 1] - height[latest - 3] + steps[latest - 1]) / steps[latest] > 0.3)
 
 
@@ -44,16 +45,19 @@ def own_growth(jumps: Jumps) -> Growth:
         course[HEIGHT, cell - 1] -= since
     width = -course[TIME, 0] / (MOST_CELLS / 2) if course.shape[1] > MOST_CELLS else 1.0
     course = _evenly(course, width) if course.shape[1] > MOST_CELLS else course
-    given = f.processes(course[TIME, -1] - course[TIME, 0])
-    run, best, least = f.run_filters(course, given), 0, np.inf
+    steps, cells, best, least = course[TIME, -1] - course[TIME, 0], course.shape[1], 0, np.inf
+    run = f.run_filters(course.reshape(1, 4, cells), f.processes(steps), f.PROCESSES)
     for k in range(f.PROCESSES):
-        misfit = np.log(run.squares[-1, k] + 1e-24) * (course.shape[1] - 2) + run.log_determinant[k]
+        misfit = np.log(run.squares[0, -1, k] + 1e-24) * (cells - 2)
+        misfit += run.state[0, f.LOG_DETERMINANT, k]
         if f.HAS_SLOPE[k] and misfit < least - 1e-6:
             best, least = k, misfit
-    path = smoothed(course, given[:, best])
+    process = f.process(best, steps)
+    path, time = smoothed(course, process), course[TIME]
     for cell in range(path.shape[1]):
         path[SLOPE, cell], path[ERROR, cell] = path[SLOPE, cell] / width, path[ERROR, cell] / width
-    return Growth(course[TIME] * width, path, given[f.BEND, best] > 0)
+        time[cell] *= width
+    return Growth(time, path, process[f.BEND] > 0)
 
 
 @inner

@@ -5,13 +5,14 @@ import numpy as np
 from growthcast.model.arrays import Bools, Floats
 from growthcast.training.forecast.changes import Jumps
 from growthcast.training.forecast.courses import HEIGHT, LINEAR, LOG, TIME, Readings
-from growthcast.training.summary.kernels import inner, leaf
+from growthcast.training.summary.kernels import leaf
+from growthcast.training.summary.loops import extremes
 
 TRAITS = 49
 _RECENT_CELLS = 256
 
 
-@inner
+@leaf
 def describe_course(
     readings: Readings,
     jumps: Jumps,
@@ -39,7 +40,10 @@ def describe_course(
     _describe_path(readings.courses[LINEAR, HEIGHT][-_RECENT_CELLS:], out[40:46])
     if on[LOG]:
         out[33] = readings.offset / np.exp(height[-1])
-        out[34], out[35] = np.arcsinh(height[-1] - height[0]), np.arcsinh(height[-1] - height.min())
+        out[34], out[35] = (
+            np.arcsinh(height[-1] - height[0]),
+            np.arcsinh(height[-1] - extremes(height)[0]),
+        )
         for place, back in enumerate((1, 3, 8, len(time) // 2)):
             cell = -1 - min(back, len(time) - 1)
             out[36 + place] = np.arcsinh(20 * (height[cell] - height[-1]) / time[cell]) / 2
@@ -61,38 +65,35 @@ def _describe_jumps(time: Floats, jumps: Jumps, out: Floats) -> None:
     out[5], out[6] = np.log((1 - latest) / (1 - time[0])) / 3, outward / (1 + spikes / 2)
 
 
-@inner
+@leaf
 def _describe_changes(height: Floats, out: Floats) -> None:
     """The share of rises and of repeats, skew, tails, memory, and the last few changes."""
     count = len(height) - 1
-    mean, sums = (height[-1] - height[0]) / count, np.zeros(8)
-    for cell in range(1, count + 1):
-        change = height[cell] - height[cell - 1]
+    mean, rises, repeats = (height[-1] - height[0]) / count, 0, 0
+    moved, missed, squares, skew, echo, second_echo = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for k in range(count):
+        change, rounding = height[k + 1] - height[k], 1e-9 * abs(height[k + 1])
+        rises, repeats = rises + (change > rounding), repeats + (abs(change) <= rounding)
         error = change - mean
-        sums[0] += change > 1e-9 * abs(height[cell])
-        sums[1] += abs(change) <= 1e-9 * abs(height[cell])
-        sums[2] += abs(change)
-        sums[3] += abs(error)
-        sums[4] += error * error
-        sums[5] += error * abs(error)
-        for lag in range(1, min(cell, 3)):
-            sums[5 + lag] += error * (height[cell - lag] - height[cell - lag - 1] - mean)
+        moved, missed = moved + abs(change), missed + abs(error)
+        squares, skew = squares + error * error, skew + error * abs(error)
+    for k in range(count - 1):
+        echo += (height[k + 1] - height[k] - mean) * (height[k + 2] - height[k + 1] - mean)
+    for k in range(count - 2):
+        second_echo += (height[k + 1] - height[k] - mean) * (height[k + 3] - height[k + 2] - mean)
     # Changes that differ only by rounding have no character.
-    squares = sums[4] + (1e-9 * sums[2]) ** 2 + 1e-300
-    out[0], out[1] = 2 * sums[0] / count + sums[1] / count - 1, 2 * sums[1] / count
-    out[2], out[3] = 2 * sums[5] / squares, 4 * sums[3] / np.sqrt(squares * count) - 3
-    out[4], out[5] = 2 * sums[6] / squares, 2 * sums[7] / squares
-    out[6] = mean * count / (sums[2] + 1e-300)
+    squares, usual = squares + (1e-9 * moved) ** 2 + 1e-300, (moved + 1e-300) / count
+    out[0], out[1] = (2 * rises + repeats) / count - 1, 2 * repeats / count
+    out[2], out[3] = 2 * skew / squares, 4 * missed / np.sqrt(squares * count) - 3
+    out[4], out[5], out[6] = 2 * echo / squares, 2 * second_echo / squares, mean / usual
     for back in range(min(count, 5)):
-        out[7 + back] = np.arcsinh(
-            (height[-1 - back] - height[-2 - back]) * count / (sums[2] + 1e-300)
-        )
+        out[7 + back] = np.arcsinh((height[-1 - back] - height[-2 - back]) / usual)
 
 
 @leaf
 def _describe_level(value: Floats, out: Floats) -> None:
     """Where the last value and the mean stand between the extremes, and how far zero is."""
-    least, most = value.min(), value.max()
+    least, most = extremes(value)
     width = most - least + 1e-9 * abs(most) + 1e-300
     out[0], out[1] = 2 * (value[-1] - least) / width - 1, 2 * (value.mean() - least) / width - 1
     out[2] = 2 * (value[0] - least) / width - 1

@@ -1,6 +1,6 @@
 """Finds each series' seasons in its cells, and takes them out of its rows.
 
-periods.py proposes periods, folding.py weighs one, and search.py chooses among them.
+periods.py proposes periods, folding.py and harmonics.py weigh one, and search.py chooses.
 """
 
 from dataclasses import dataclass, replace
@@ -8,15 +8,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from growthcast.model.arrays import Floats, Ints, Texts
+from growthcast.model.arrays import Floats, Ints, Texts, texts
 from growthcast.model.durations import read_duration
 from growthcast.model.patterns import BINS, FIRST, ORIGIN, WIDTH, Patterns
 from growthcast.training.options import MOST_SEASONS
 from growthcast.training.seasons.search import search, weight_at
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import CellReader, Cells
-from growthcast.training.summary.kernels import kernel, leaf
-from growthcast.training.summary.rows import Block, frozen
+from growthcast.training.summary.kernels import frozen, kernel, leaf
+from growthcast.training.summary.loops import extremes, first_from
+from growthcast.training.summary.rows import Block
 from growthcast.training.summary.summarise import Summary
 
 # Below this factor a phase is as good as closed, and its rows say nothing of the level.
@@ -54,7 +55,7 @@ class Seasonless:
 
     def in_words(self) -> Texts:
         if self.patterns is None:
-            return np.full(len(self.summary.names), "", object)
+            return texts("", len(self.summary.names))
         return self.patterns.in_words(dated=self.summary.rows.table.dated)
 
 
@@ -121,14 +122,8 @@ def _newest(table: Floats, bounds: Ints, periods: Floats) -> Floats:
         cells = table[bounds[series] : bounds[series + 1]]
         if len(cells):
             newest[series, 0] = cells[-1, c.TIME]
-            first = min(
-                np.searchsorted(cells[:, c.TIME], cells[-1, c.TIME] - 0.999 * period),
-                len(cells) - 1,
-            )
-            newest[series, 1], newest[series, 2] = (
-                cells[first:, c.MEAN].min(),
-                cells[first:, c.MEAN].max(),
-            )
+            first = first_from(cells[:, c.TIME], cells[-1, c.TIME] - 0.999 * period)
+            newest[series, 1], newest[series, 2] = extremes(cells[first:, c.MEAN])
     return newest
 
 
@@ -175,7 +170,7 @@ def _ranges(layout: Floats, proportional: Floats, pattern: Floats) -> Floats:
         own, least, most, period = layout[place], np.inf, -np.inf, 0.0
         for season in own:
             period = max(period, season[WIDTH] * season[BINS] if season[BINS] > 1 else 0)
-        width = own[:, WIDTH].min()
+        width = extremes(own[:, WIDTH])[0]
         for step in range(int(period / width) + 1):
             time = own[0, ORIGIN] + step * width
             factor, addend = _effect(time, own, proportional[place], pattern)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from growthcast.model.arrays import Bools, Floats, Texts
+from growthcast.model.arrays import Bools, Floats, Texts, texts
 from growthcast.model.description import OK
 from growthcast.model.durations import read_duration
 from growthcast.model.errors import DataError, UsageError
@@ -132,7 +132,7 @@ class _Checks:
     """Keeps the first problem of each series."""
 
     def __init__(self, series_count: int) -> None:
-        self.status: Texts = np.full(series_count, OK, dtype=object)
+        self.status: Texts = texts(OK, series_count)
         self.ok = np.ones(series_count, dtype=bool)
         self._evidence: Callable[[], str] | None = None
 

@@ -7,19 +7,22 @@ times as wide as the next. Cells from different blocks and machines merge exactl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from growthcast.model.arrays import Floats, Ints
-from growthcast.training.summary.kernels import kernel, leaf
+from growthcast.model.arrays import Bools, Floats, Ints
+from growthcast.training.summary.kernels import frozen, kernel, leaf
+from growthcast.training.summary.loops import extremes
 from growthcast.training.summary.parallel import in_parallel
-from growthcast.training.summary.rows import Block, Rows, frozen, weight_column
+from growthcast.training.summary.rows import Block, Rows, weight_column
 from growthcast.training.summary.segments import Segments
 from growthcast.training.summary.sketch import Sketch, on_scale
 
 T = TypeVar("T")
+_Rows: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
+"""Times, values, their logarithms, and any weights of each of those two."""
 
 # A cell's columns. TIME is from the series' last row, and the scatters are sums of squares.
 KEY, TIME, COUNT, MEAN, SCATTER, POSITIVES, LOG_MEAN, LOG_SCATTER, LEAST, MOST = range(10)
@@ -71,16 +74,15 @@ class CellReader:
         self._passes = _runs(most, limit)
         self._kept: Cells | None = None
 
-    def map(self, work: Callable[[Cells], T]) -> list[T]:
-        """Does `work` on every core to the cells of one run of series after another."""
-        return list(self.stream(work))
-
-    def stream(self, work: Callable[[Cells], T]) -> Iterator[T]:
-        """The same, for results that are too large to hold together."""
+    def map(self, work: Callable[[Cells], T], wanted: Bools | None = None) -> Iterator[T]:
+        """Does `work` on every core to the cells of one run of series after another, passing
+        over any run that has no `wanted` series."""
+        passes = [each for each in self._passes if wanted is None or wanted[slice(*each)].any()]
         if len(self._passes) == 1 or self.rows.cluster.size > 1:
-            return in_parallel(work, chain.from_iterable(map(self._tasks, self._passes)))
-        passes = in_parallel(lambda each: [*map(work, self._tasks(each))], self._passes)
-        return chain.from_iterable(passes)
+            return in_parallel(work, chain.from_iterable(map(self._tasks, passes)))
+        return chain.from_iterable(
+            in_parallel(lambda each: [*map(work, self._tasks(each))], passes)
+        )
 
     def _tasks(self, series: tuple[int, int]) -> list[Cells]:
         cells = self._kept or self.gather(range(*series))
@@ -92,23 +94,26 @@ class CellReader:
         parts, held = [], 0
         for part in self.rows.map(self._of_block, series):
             parts.append(part)
-            held += len(part[0])
+            held += len(part.table)
             if held > 10 * _CELLS_PER_PASS:
                 parts, held = [_merged(parts)], 0
-        labels, table = _merged(parts or [(np.zeros(0, np.intp), np.zeros((0, self._columns)))])
+        none = _Part(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, self._columns)))
+        found = _merged(parts or [none])
         if self.rows.cluster.size > 1:
-            members = self.rows.cluster.gather({"labels": labels, "table": table})
-            labels, table = _merged([(each["labels"], each["table"]) for each in members])
+            found = _merged([_Part(**each) for each in self.rows.cluster.gather(found._asdict())])
+        table, bounds = found.table, np.zeros(len(series) + 1, np.intp)
         if self._columns > WEIGHT:
             table[:, [SCATTER, LOG_SCATTER]] *= table[:, [COUNT]] / table[:, [WEIGHT, LOG_WEIGHT]]
-        bounds = np.searchsorted(labels, np.arange(series.start, series.stop + 1))
-        return Cells(series, bounds, table, self._layout[series.start : series.stop, 2].copy())
+        bounds[found.labels - series.start + 1] = found.counts
+        return Cells(
+            series, bounds.cumsum(), table, self._layout[series.start : series.stop, 2].copy()
+        )
 
-    def _of_block(self, block: Block) -> tuple[Ints, Floats]:
+    def _of_block(self, block: Block) -> "_Part":
         time, value, log = map(frozen, (block.inputs[0], block.value, on_scale(block.value, "log")))
-        weights = weight_column(block, -1), weight_column(block, 0)
-        segments, tiers = (block.segments.labels, block.segments.bounds), (self._tier, self._slots)
-        return _pool(time, value, log, *weights, *segments, self._layout, *tiers)
+        rows = time, value, log, weight_column(block, -1), weight_column(block, 0)
+        labels, bounds = block.segments.labels, block.segments.bounds
+        return _Part(labels, *_pool(rows, bounds, self._layout[labels], self._tier, self._slots))
 
 
 def _cost(cells: NDArray[Any]) -> NDArray[Any]:
@@ -122,60 +127,73 @@ def _runs(costs: NDArray[Any], limit: int) -> list[tuple[int, int]]:
     return list(pairwise([0, *cuts.tolist(), len(costs)]))
 
 
-def _merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
-    labels, table = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    if not len(labels):
-        return labels, table
-    segments, order = Segments.grouping(labels)
-    table = table if order is None else table.take(order, axis=0)
-    count = _merge_keys(table, labels, segments.labels, segments.bounds)
-    return labels[:count], table[:count]
+class _Part(NamedTuple):
+    """The cells of some series, one series after another."""
+
+    labels: Ints
+    counts: Ints
+    table: Floats
+
+
+def _merged(parts: list[_Part]) -> _Part:
+    labels, counts, table = parts[0]
+    if len(parts) > 1:
+        labels, counts, table = map(np.concatenate, zip(*parts, strict=True))
+    if len(parts) > 1 and len(table):
+        segments, arranged = Segments.grouping(labels.repeat(counts))
+        labels, counts = segments.labels, segments.lengths
+        table = table.take(arranged(np.arange(len(table))), axis=0) if arranged else table
+    bounds = np.append(0, counts.cumsum())
+    falls, repeats = _check_keys(table, bounds)
+    if not falls + repeats:
+        return _Part(labels, counts, table)
+    if falls:
+        table = table.take(np.lexsort((table[:, KEY], labels.repeat(counts))), axis=0)
+    counts = _join_repeats(table, bounds)
+    return _Part(labels, counts, table[: counts.sum()])
 
 
 @kernel
-def _pool(
-    time: Floats,
-    value: Floats,
-    log: Floats,
-    weight: Floats,
-    log_weight: Floats,
-    labels: Ints,
-    bounds: Ints,
-    layout: Floats,
-    tier: int,
-    slots: int,
-) -> tuple[Ints, Floats]:
-    """One block's cells, and the series of each."""
-    weighted = len(weight) > 0
-    series = np.empty(len(time), np.intp)
-    table = np.empty((len(time) + 1, 1 + (LOG_WEIGHT if weighted else MOST)))
-    place_of_slot, made = np.full(slots, -1), 0
-    for segment in range(len(labels)):
-        last, step, unit = layout[labels[segment]]
-        row, stop, first_made = bounds[segment], bounds[segment + 1], made
-        log_unit = np.log(unit)
-        while row < stop:
-            end, key, place = row + 1, time[row] - last, made
-            if step > 0:
-                slot, earliest, latest = _slot((last - time[row]) / step, tier)
-                earliest, latest = last - earliest * step, last - latest * step
-                while not weighted and end < stop and earliest < time[end] < latest:
-                    end += 1
-                if place_of_slot[slot] < first_made:
-                    place_of_slot[slot] = made
-                key, place = -float(slot), place_of_slot[slot]
-            _describe(table, made, time, value, log, row, end, last, 1 / unit, log_unit)
-            if weighted:
-                table[made, WEIGHT], table[made, LOG_WEIGHT] = weight[row], log_weight[row]
-            if place == made:
-                table[made, KEY], series[made] = key, labels[segment]
-                made += 1
-            else:
+def _pool(rows: _Rows, bounds: Ints, layout: Floats, tier: int, slots: int) -> tuple[Ints, Floats]:
+    """One block's cells, after how many each of its series has."""
+    counts, place_of_slot, made = np.empty(len(layout), np.intp), np.empty(slots, np.intp), 0
+    table = np.empty((bounds[-1] + 1, 1 + (LOG_WEIGHT if len(rows[-1]) else MOST)))
+    for series in range(len(layout)):
+        start, stop = bounds[series], bounds[series + 1]
+        counts[series] = _pool_one(
+            rows, start, stop, layout[series], tier, place_of_slot, table[made:]
+        )
+        made += counts[series]
+    return counts, table[:made].copy() if 2 * made < len(table) else table[:made]
+
+
+@leaf
+def _pool_one(
+    rows: _Rows, row: int, stop: int, layout: Floats, tier: int, place_of_slot: Ints, table: Floats
+) -> int:
+    (time, value, log, weight, log_weight), (last, step, unit) = rows, layout
+    log_unit, per_unit, made, weighted = np.log(unit), 1 / unit, 0, len(weight) > 0
+    if step > 0:
+        place_of_slot[:] = -1
+    while row < stop:
+        end, at, cell, place = row + 1, np.uintp(row), table[np.uintp(made)], made
+        _begin(cell, time[at] - last, value[at] * per_unit, log[at] - log_unit)
+        if weighted:
+            cell[WEIGHT], cell[LOG_WEIGHT] = weight[at], log_weight[at]
+        if step > 0:
+            slot, earliest, latest = _slot((last - time[at]) / step, tier)
+            earliest, latest = last - earliest * step, last - latest * step
+            while not weighted and end < stop and earliest < time[np.uintp(end)] < latest:
+                end += 1
+            if end > row + 1:
+                _take_in(cell, time[row:end], value[row:end], log[row:end], per_unit, log_unit)
+            if place_of_slot[slot] < 0:
+                place_of_slot[slot] = made
+            cell[KEY], place = -slot, place_of_slot[slot]
+            if place < made:
                 _join(table, place, made)
-            row = end
-    if 2 * made < len(time):
-        return series[:made].copy(), table[:made].copy()
-    return series[:made], table[:made]
+        row, made = end, made + (place == made)
+    return made
 
 
 @leaf
@@ -190,37 +208,35 @@ def _slot(age: float, tier: int) -> tuple[int, float, float]:
 
 
 @leaf
-def _describe(
-    table: Floats,
-    cell: int,
-    time: Floats,
-    value: Floats,
-    log: Floats,
-    start: int,
-    stop: int,
-    last: float,
-    per_unit: float,
-    log_unit: float,
+def _begin(cell: Floats, time: float, value: float, log: float) -> None:
+    """Makes a cell of one row."""
+    cell[KEY], cell[TIME], cell[COUNT], cell[POSITIVES] = time, time, 1, value > 0
+    cell[MEAN] = cell[LEAST] = cell[MOST] = value
+    cell[LOG_MEAN], cell[SCATTER], cell[LOG_SCATTER] = log if value > 0 else 0, 0, 0
+
+
+@leaf
+def _take_in(
+    cell: Floats, time: Floats, value: Floats, log: Floats, per_unit: float, log_unit: float
 ) -> None:
-    """Makes a cell of some rows. Sums run from the first of them, which keeps their digits."""
-    least = most = value[start]
-    log_origin = log[start] if least > 0 else log_unit
+    """Makes the cell of the first row one of them all. Sums run from it, which keeps digits."""
+    log_origin, (least, most) = log[0] if value[0] > 0 else log_unit, extremes(value)
     times, total, squares, positives, log_total, log_squares = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    for row in range(np.uintp(start), np.uintp(stop)):
-        change = (value[row] - value[start]) * per_unit
+    for row in range(len(time)):
+        change = (value[row] - value[0]) * per_unit
         log_change = log[row] - log_origin if value[row] > 0 else 0.0
-        times, positives = times + (time[row] - time[start]), positives + (value[row] > 0)
+        times, positives = times + (time[row] - time[0]), positives + (value[row] > 0)
         total, squares = total + change, squares + change * change
         log_total, log_squares = log_total + log_change, log_squares + log_change * log_change
-        least, most = min(least, value[row]), max(most, value[row])
-    per_row, per_positive = 1 / (stop - start), 1 / max(positives, 1)
-    table[cell, TIME], table[cell, COUNT] = (time[start] - last) + times * per_row, stop - start
-    table[cell, MEAN] = value[start] * per_unit + total * per_row
-    table[cell, SCATTER] = max(squares - total * total * per_row, 0)
-    table[cell, POSITIVES] = positives
-    table[cell, LOG_MEAN] = log_origin - log_unit + log_total * per_positive
-    table[cell, LOG_SCATTER] = max(log_squares - log_total * log_total * per_positive, 0)
-    table[cell, LEAST], table[cell, MOST] = least * per_unit, most * per_unit
+    per_row, per_positive = 1 / len(time), 1 / max(positives, 1)
+    cell[TIME], cell[COUNT], cell[POSITIVES] = cell[TIME] + times * per_row, len(time), positives
+    cell[MEAN], cell[LOG_MEAN] = (
+        cell[MEAN] + total * per_row,
+        cell[LOG_MEAN] + log_total * per_positive,
+    )
+    cell[SCATTER] = max(squares - total * total * per_row, 0)
+    cell[LOG_SCATTER] = max(log_squares - log_total * log_total * per_positive, 0)
+    cell[LEAST], cell[MOST] = least * per_unit, most * per_unit
 
 
 @leaf
@@ -253,25 +269,27 @@ def _weights(table: Floats, cell: int) -> tuple[float, float]:
 
 
 @kernel
-def _merge_keys(table: Floats, series: Ints, labels: Ints, bounds: Ints) -> int:
-    """Leaves each series with one cell for each key, in order. Gives the number of cells."""
-    made = 0
-    for segment in range(len(labels)):
-        start, stop, first_made = bounds[segment], bounds[segment + 1], made
-        falls = 0
-        for cell in range(start + 1, stop):
-            falls += table[cell, KEY] < table[cell - 1, KEY]
-        if falls:
-            given = table[start:stop].copy()
-            for place, cell in enumerate(np.argsort(given[:, KEY], kind="mergesort")):
-                for column in range(table.shape[1]):
-                    table[start + place, column] = given[cell, column]
-        for cell in range(start, stop):
-            if made > first_made and table[made - 1, KEY] == table[cell, KEY]:
+def _check_keys(table: Floats, bounds: Ints) -> tuple[int, int]:
+    """How often a series' key falls, and how often it repeats."""
+    falls, repeats = 0, 0
+    for series in range(len(bounds) - 1):
+        keys = table[bounds[series] : bounds[series + 1], KEY]
+        for cell in range(len(keys) - 1):
+            falls += keys[cell + 1] < keys[cell]
+            repeats += keys[cell + 1] == keys[cell]
+    return falls, repeats
+
+
+@kernel
+def _join_repeats(table: Floats, bounds: Ints) -> Ints:
+    """Leaves each series with one cell for each of its sorted keys, and says how many."""
+    counts, made = np.zeros(len(bounds) - 1, np.intp), 0
+    for series in range(len(counts)):
+        for cell in range(bounds[series], bounds[series + 1]):
+            if counts[series] and table[made - 1, KEY] == table[cell, KEY]:
                 _join(table, made - 1, cell)
                 continue
             for column in range(table.shape[1] if made < cell else 0):
                 table[made, column] = table[cell, column]
-            series[made] = labels[segment]
-            made += 1
-    return made
+            made, counts[series] = made + 1, counts[series] + 1
+    return counts

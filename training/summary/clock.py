@@ -41,7 +41,7 @@ def common_clock(cells: CellReader, sketch: Sketch) -> Clock:
         return times[is_last]
 
     others = np.zeros(0)
-    for found in cells.stream(in_holes):
+    for found in cells.map(in_holes):
         others = one_each_step(np.append(others, found))
     return Clock(np.union1d(own, others), step)
 

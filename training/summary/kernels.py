@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from growthcast.model import patterns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Array = TypeVar("Array", bound=NDArray[Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
@@ -68,3 +71,10 @@ def inner(function: Function) -> Function:
 def leaf(function: Function) -> Function:
     """An `inner` function that makes no array, and so need not count references to any."""
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def frozen(column: Array) -> Array:
+    """One kind of array for every kernel, whatever holds the rows, so that each compiles once."""
+    view = np.ascontiguousarray(column).view()
+    view.flags.writeable = False
+    return cast(Array, view)

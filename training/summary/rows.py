@@ -6,13 +6,14 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
-from typing import IO, Self, TypeAlias, TypeVar
+from typing import IO, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
 from growthcast.training.summary.cluster import SINGLE_PROCESS, Cluster
+from growthcast.training.summary.kernels import frozen
 from growthcast.training.summary.parallel import in_parallel
 from growthcast.training.summary.segments import Segments
 from growthcast.training.table import Chunk, Table
@@ -52,21 +53,19 @@ class Block:
         if kept.all():
             return self
         rows = np.flatnonzero(kept)
-        return self._take(rows, self.segments.among(rows))
+        # Clipping spares the check of each position.
+        columns = [column.take(rows, mode="clip") for column in self.columns]
+        row = rows + self.row.start if isinstance(self.row, range) else self.row[rows]
+        return self._with_columns(columns, self.segments.among(rows), row)
 
     def grouped_by(self, series: Ints) -> Self:
-        segments, order = Segments.grouping(series)
-        return replace(self, segments=segments) if order is None else self._take(order, segments)
-
-    def _take(self, rows: Ints, segments: Segments) -> Self:
-        each = in_parallel if len(rows) >= _ROWS_WORTH_THREADS else map
-        # Clipping spares the check of each position.
-        columns = list(each(lambda column: column.take(rows, mode="clip"), self.columns))
-        if not isinstance(self.row, range):
-            return self._with_columns(columns, segments, self.row[rows])
-        return self._with_columns(
-            columns, segments, rows + self.row.start if self.row.start else rows
-        )
+        segments, arranged = Segments.grouping(series)
+        if arranged is None:
+            return replace(self, segments=segments)
+        row = np.arange(self.row.start, self.row.stop) if isinstance(self.row, range) else self.row
+        each: Any = in_parallel if len(series) >= _ROWS_WORTH_THREADS else map
+        *columns, row = each(arranged, (*self.columns, row))
+        return self._with_columns(columns, segments, row)
 
     def _with_columns(self, columns: list[Floats], segments: Segments, row: Ints | range) -> Self:
         width = len(self.inputs)
@@ -76,13 +75,6 @@ class Block:
 
 
 Edit: TypeAlias = Callable[[Block], Block]
-
-
-def frozen(column: Floats) -> Floats:
-    """One kind of array for every kernel, whatever holds the rows, so that each compiles once."""
-    view = np.ascontiguousarray(column).view()
-    view.flags.writeable = False
-    return view
 
 
 def weights_for(value: Floats, weight: Floats | None, table: Table) -> tuple[Floats, ...]:

@@ -12,8 +12,9 @@ import numpy as np
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.training.summary import cells as c
 from growthcast.training.summary.cells import CellReader, Cells
-from growthcast.training.summary.kernels import inner, kernel
-from growthcast.training.summary.rows import Block, frozen
+from growthcast.training.summary.kernels import frozen, inner, kernel, leaf
+from growthcast.training.summary.loops import extremes
+from growthcast.training.summary.rows import Block
 
 _FEWEST_CELLS, _NEIGHBOURS, _BOXES = 8, 7, 5
 _IMPLAUSIBLE = 6.0
@@ -82,7 +83,7 @@ def _screen(table: Floats, bounds: Ints, signed: bool) -> Floats:
     return boxes
 
 
-@inner
+@leaf
 def _cover(box: Floats, cells: Floats, start: int, stop: int, least: float, most: float) -> None:
     """Stretches a box over some cells, and nearly to the ones on either side."""
     if np.isnan(box[0]):
@@ -94,7 +95,7 @@ def _cover(box: Floats, cells: Floats, start: int, stop: int, least: float, most
         box[1] = 0.999 * cells[stop, c.TIME] + 0.001 * cells[stop - 1, c.TIME]
 
 
-@inner
+@leaf
 def _is_stray(cells: Floats, end: int, inwards: int) -> bool:
     """Whether a lone row lies far from the others in time, though its value is among theirs."""
     if len(cells) < 2 or cells[end, c.COUNT] > 1:
@@ -104,7 +105,7 @@ def _is_stray(cells: Floats, end: int, inwards: int) -> bool:
     gap = abs(cells[end + inwards, c.TIME] - cells[end, c.TIME])
     if gap <= span * max(0.5, 20 / len(rest)) or rest[:, c.COUNT].sum() < _FEWEST_CELLS:
         return False
-    least, most = rest[:, c.LEAST].min(), rest[:, c.MOST].max()
+    least, most = extremes(rest[:, c.LEAST])[0], extremes(rest[:, c.MOST])[1]
     margin = (most - least) / 4
     return bool(least - margin <= cells[end, c.MEAN] <= most + margin)
 
@@ -136,7 +137,7 @@ def _find_dropouts(cells: Floats, signed: bool, box: Floats) -> None:
         _find_lone_negative(cells, box)
 
 
-@inner
+@leaf
 def _find_lone_negative(cells: Floats, box: Floats) -> None:
     """A count that corrects an earlier one. At either end, it may be the trend's own course."""
     found, place = 0, 0
@@ -147,7 +148,7 @@ def _find_lone_negative(cells: Floats, box: Floats) -> None:
         _cover(box, cells, place, place + 1, -np.inf, cells[place, c.LEAST])
 
 
-@inner
+@leaf
 def _recurs(starts: Floats) -> bool:
     """Whether these times are evenly spaced, as a shop's closing days are."""
     if len(starts) < 3:
@@ -192,7 +193,7 @@ def _is_far_above_zero(cells: Floats, start: int, stop: int) -> bool:
 @inner
 def _find_sentinels(cells: Floats, column: int, sign: float, box: Floats) -> None:
     """Rows that hold a series' most extreme value, many times further out than their neighbours."""
-    extreme = cells[:, column].max() if sign > 0 else cells[:, column].min()
+    extreme = extremes(cells[:, column])[int(sign > 0)]
     starts, runs, marked, stop = np.empty(len(cells)), 0, 0, 0
     for start in range(len(cells)):
         if start < stop or cells[start, column] != extreme:

@@ -1,12 +1,13 @@
 """Rows that lie next to each other and belong to one series."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from growthcast.model.arrays import Ints
-from growthcast.training.summary.kernels import kernel
+from growthcast.training.summary.kernels import Array, frozen, kernel
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,18 @@ class Segments:
         return cls(np.zeros(1, np.intp), np.array([0, size]))
 
     @classmethod
-    def grouping(cls, labels: Ints) -> tuple[Self, Ints | None]:
-        """The segments of these rows, and the stable order that makes them so, if one is needed."""
-        distinct, bounds, order = _group(np.ascontiguousarray(labels, np.intp))
-        return cls(distinct, bounds), order if len(order) else None
+    def grouping(cls, labels: Ints) -> tuple[Self, Callable[[Array], Array] | None]:
+        """The segments of these rows, and if they are not together yet, a stable way to make a
+        column of numbers so."""
+        labels = frozen(labels.astype(np.intp, copy=False))
+        distinct, bounds, starts = _count(labels)
+
+        def arranged(column: Array) -> Array:
+            out: Array = np.empty_like(column, order="C")
+            _scatter(frozen(column).view(np.int64), labels, starts.copy(), out.view(np.int64))
+            return out
+
+        return cls(distinct, bounds), arranged if len(starts) else None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,24 +62,37 @@ class Segments:
 
 
 @kernel
-def _group(labels: Ints) -> tuple[Ints, Ints, Ints]:
-    """A counting sort."""
-    least, most, falls = labels[0], labels[0], 0
-    for row in range(1, len(labels)):
-        least, most = min(least, labels[row]), max(most, labels[row])
-        falls += labels[row] < labels[row - 1]
-    free = np.zeros(most - least + 1, np.intp)
-    for label in labels:
-        free[label - least] += 1
-    distinct, bounds = np.empty(len(free), np.intp), np.zeros(len(free) + 1, np.intp)
-    found = 0
-    for place in range(len(free)):
-        if free[place]:
-            distinct[found], bounds[found + 1] = least + place, bounds[found] + free[place]
-            free[place] = bounds[found]
-            found += 1
-    order = np.empty(len(labels) if falls else 0, np.intp)
-    for row in range(len(order)):
-        order[free[labels[row] - least]] = row
-        free[labels[row] - least] += 1
-    return distinct[:found].copy(), bounds[: found + 1].copy(), order
+def _count(labels: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct labels and their bounds. If any label falls, also where each one starts."""
+    least, most, falls, rises = labels[0], labels[0], 0, 0
+    for row in range(len(labels) - 1):
+        label = labels[row + 1]
+        least, most = min(least, label), max(most, label)
+        falls, rises = falls + (label < labels[row]), rises + (label > labels[row])
+    starts = np.zeros(most + 1 if falls else 0, np.intp)
+    distinct = np.empty(most - least + 1 if falls else rises + 1, np.intp)
+    bounds, found = np.zeros(len(distinct) + 1, np.intp), 0
+    for row in range(len(labels) if falls else 0):
+        starts[np.uintp(labels[row])] += 1
+    for label in range(least, len(starts)):
+        if starts[label]:
+            distinct[found], bounds[found + 1] = label, bounds[found] + starts[label]
+            starts[label], found = bounds[found], found + 1
+    while not falls and found <= rises:
+        row = bounds[found]
+        distinct[found] = label = labels[row]
+        while row + 16 < len(labels) and labels[row + 16] == label:
+            row += 16
+        while row < len(labels) and labels[row] == label:
+            row += 1
+        bounds[found + 1], found = row, found + 1
+    return distinct[:found].copy(), bounds[: found + 1].copy(), starts
+
+
+@kernel
+def _scatter(column: Ints, labels: Ints, free: Ints, out: Ints) -> None:
+    """Writing each row to its place is several times quicker than fetching it from there."""
+    for row in range(len(labels)):
+        label = np.uintp(labels[row])
+        out[np.uintp(free[label])] = column[row]
+        free[label] += 1

@@ -12,12 +12,14 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.training.summary.kernels import kernel, leaf
+from growthcast.training.summary.loops import dot, extremes
 from growthcast.training.summary.rows import Block, weight_column
 from growthcast.training.summary.segments import Segments
 
 Scale: TypeAlias = Literal["log", "linear"]
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 255
+"""With one more that joins them to the rows before, they fill whole vectors."""
 _NUMBERS_BEFORE_MERGING = 2**21
 
 
@@ -94,8 +96,8 @@ def _merged(parts: list[Sketch]) -> Sketch:
     whole = Sketch(*(np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(Sketch)))
     if not len(whole.series):
         return whole
-    segments, order = Segments.grouping(whole.series)
-    whole = whole if order is None else whole.take(order)
+    segments, arranged = Segments.grouping(whole.series)
+    whole = whole.take(arranged(np.arange(len(whole.series)))) if arranged else whole
     if len(segments) == len(whole.series):
         return whole
     _merge_into_first(whole.weight, whole.mean, whole.factor, segments.bounds)
@@ -120,25 +122,47 @@ def _sketch_segments(
     segments, column_count = len(bounds) - 1, len(columns)
     means, ends = np.zeros((segments, column_count)), np.empty((4, segments))
     totals, factors = np.zeros(segments), np.zeros((segments, width + 1, column_count))
-    rows = np.empty((column_count, _ROWS_AT_ONCE + 8))
+    rows = np.empty((column_count, _ROWS_AT_ONCE + 9))
     for segment in range(segments):
-        start, stop = bounds[segment], bounds[segment + 1]
-        for at in range(start, stop, _ROWS_AT_ONCE):
-            count = min(_ROWS_AT_ONCE, stop - at)
-            own = weights[at : at + count]
-            weight = own.sum() if len(own) else float(count)
-            for column in range(column_count):
-                # Measuring from a row of the series keeps digits, and makes a constant exactly 0.
-                given, centred = columns[column, at : at + count], rows[column]
-                middle = _centre(given, columns[column, start], own, weight, centred)
-                centred[count] = _join(means[segment], column, totals[segment], middle, weight)
-            absorb(factors[segment], rows, count + 1)
-            totals[segment] += weight
-        for column in range(column_count):
-            means[segment, column] += columns[column, start]
-        ends[0, segment], ends[1, segment] = _extremes(columns[0, start:stop])
-        ends[2, segment], ends[3, segment] = _extremes(columns[-1, start:stop])
+        start, stop, factor = bounds[segment], bounds[segment + 1], factors[segment]
+        totals[segment] = _sketch_one(columns, weights, start, stop, means[segment], factor, rows)
+        _find_ends(columns, start, stop, ends[:, segment])
     return totals, means, factors, ends
+
+
+@leaf
+def _sketch_one(
+    columns: Floats,
+    weights: Floats,
+    start: int,
+    stop: int,
+    mean: Floats,
+    factor: Floats,
+    rows: Floats,
+) -> float:
+    total = 0.0
+    for at in range(start, stop, _ROWS_AT_ONCE):
+        count = min(_ROWS_AT_ONCE, stop - at)
+        own = weights[at : at + count]
+        weight = own.sum() if len(own) else float(count)
+        for column in range(len(columns)):
+            # Measuring from a row of the series keeps digits, and makes a constant exactly 0.
+            given, centred = columns[column, at : at + count], rows[column]
+            middle = _centre(given, columns[column, start], own, weight, centred)
+            centred[count] = _join(mean, column, total, middle, weight)
+        _absorb(factor, rows, count + 1)
+        total += weight
+    for column in range(len(columns)):
+        mean[column] += columns[column, start]
+    return total
+
+
+@leaf
+def _find_ends(columns: Floats, start: int, stop: int, ends: Floats) -> None:
+    """The extremes of the first column and the last. Only the logarithm of a time may be NaN."""
+    first = columns[0, start:stop]
+    ends[0], ends[1] = (np.nan, np.nan) if np.isnan(dot(first, first)) else extremes(first)
+    ends[2], ends[3] = extremes(columns[-1, start:stop])
 
 
 @kernel
@@ -154,32 +178,39 @@ def _merge_into_first(weight: Floats, mean: Floats, factor: Floats, bounds: Ints
                     rows[column, row] = factor[part, row, column]
                 middle = mean[part, column] - mean[first, column]
                 rows[column, height] = _join(offset, column, seen, middle, weight[part])
-            absorb(factor[first], rows, height + 1)
+            _absorb(factor[first], rows, height + 1)
             seen += weight[part]
         for column in range(column_count):
             mean[first, column] += offset[column]
 
 
 @kernel
-def absorb(factor: Floats, rows: Floats, count: int) -> None:
+def absorb_row(factors: Floats, rows: Floats) -> None:
+    """Adds one row, which is [columns, 1] and is overwritten, to each `Sketch.factor`."""
+    for series in range(len(factors)):
+        _absorb(factors[series], rows[series], 1)
+
+
+@leaf
+def _absorb(factor: Floats, rows: Floats, count: int) -> None:
     """Adds the first `count` of `rows`, which are [columns, rows] and are overwritten, to a
     `Sketch.factor`, by Householder reflections."""
     width = len(factor) - 1
     for pivot in range(width):
         along, old = rows[pivot, :count], factor[pivot, pivot]
-        squares = _dot(along, along)
+        squares = dot(along, along)
         if squares == 0:
             continue
         new = factor[pivot, pivot] = np.sqrt(old * old + squares)
         for column in range(pivot + 1, len(rows)):
             other = rows[column, :count]
-            share = (factor[pivot, column] + _dot(along, other) / (old + new)) / new
+            share = (factor[pivot, column] + dot(along, other) / (old + new)) / new
             factor[pivot, column] = share * (old + new) - factor[pivot, column]
             for row in range(count):
                 other[row] -= share * along[row]
     for target in range(width, len(rows)):
         left = rows[target, :count]
-        factor[width, target] = np.sqrt(factor[width, target] ** 2 + _dot(left, left))
+        factor[width, target] = np.sqrt(factor[width, target] ** 2 + dot(left, left))
 
 
 @leaf
@@ -195,7 +226,7 @@ def _centre(given: Floats, origin: float, weights: Floats, weight: float, centre
     """Takes out the mean, which it gives, and scales each row by the root of any weight."""
     for row in range(len(given)):
         centred[row] = given[row] - origin
-    total = _dot(weights, centred)
+    total = dot(weights, centred)
     for row in range(0 if len(weights) else len(given)):
         total += centred[row]
     for row in range(len(given)):
@@ -203,20 +234,3 @@ def _centre(given: Floats, origin: float, weights: Floats, weight: float, centre
     for row in range(len(weights)):
         centred[row] *= np.sqrt(weights[row])
     return total / weight
-
-
-@leaf
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for row in range(len(first)):
-        total += first[row] * second[row]
-    return total
-
-
-@leaf
-def _extremes(values: Floats) -> tuple[float, float]:
-    """NaN if any value is, as is the logarithm of a negative time."""
-    least, most, unknown = values[0], values[0], False
-    for value in values:
-        least, most, unknown = min(least, value), max(most, value), unknown | np.isnan(value)
-    return (np.nan, np.nan) if unknown else (least, most)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from growthcast.model.arrays import Floats
-from growthcast.training.summary.sketch import Sketch, absorb
+from growthcast.training.summary.sketch import Sketch, absorb_row
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,7 @@ class StandardisedSketch:
         factor = sketch.factor.take(columns, axis=2) / np.sqrt(sketch.weight)[:, None, None]
         if not intercept:
             # A line through the origin must not be centred, so the mean joins the factor as a row.
-            for each, row in zip(factor, mean, strict=True):
-                absorb(each, row[:, None], 1)
+            absorb_row(factor, mean[..., None])
             mean = np.zeros_like(mean)
         scale = np.sqrt(np.einsum("src,src->sc", factor, factor))
         scale[scale == 0] = 1

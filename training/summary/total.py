@@ -17,6 +17,7 @@ from growthcast.training.summary.cells import CellReader, Cells
 from growthcast.training.summary.clock import MOST_TIMES, OUT_OF_STEP, common_clock
 from growthcast.training.summary.kernels import inner, kernel
 from growthcast.training.summary.links import ALL, LATE, STARTING, STOPPING, linked
+from growthcast.training.summary.loops import extremes
 from growthcast.training.summary.rows import SUMMED, Block, Rows, weights_for
 from growthcast.training.summary.segments import Segments
 from growthcast.training.summary.sketch import Sketch
@@ -66,7 +67,7 @@ def add_up(rows: Rows, sketch: Sketch, names: Sequence[str]) -> Total:
         )
 
     sums = np.zeros((_VARIANCE + 1, len(times)))
-    for part in cells.stream(in_some):
+    for part in cells.map(in_some):
         sums += part
     value, factor = linked(sums, edges, signed=bool(np.nanmin(sketch.lowest_value) < 0))
     weight = 1 / (sums[_VARIANCE] * factor**2) if sums[_VARIANCE].any() else None
@@ -120,7 +121,7 @@ def _sums(
         cells, cell = table[bounds[series] : bounds[series + 1]], 0
         last, unit, lowest = origins[series]
         start, stop, first_stretch, last_stretch = spans[series]
-        if stop > start and 0 < cells[0, c.MEAN] <= _NOTHING * cells[:, c.MOST].max():
+        if stop > start and 0 < cells[0, c.MEAN] <= _NOTHING * extremes(cells[:, c.MOST])[1]:
             first_stretch = start
         for place in range(start, stop):
             time = times[place] - last

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from growthcast.model.arrays import Bools, Columns, Floats, Ints, Texts
+from growthcast.model.arrays import Bools, Columns, Floats, Ints, Texts, texts
 from growthcast.model.errors import DataError
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
@@ -162,7 +162,7 @@ class _Training:
         self.model, self.summary, self.sketch, self.device = model, summary, sketch, device
         lines, columns = sketch.mean.shape
         self.losses: Floats | None = None
-        self.loss = np.full(lines, "", object)
+        self.loss = texts("", lines)
         self.converged = np.zeros(lines, bool)
         self.variance, self.r_squared = np.full((2, lines), np.nan)
         self.mean_weight = sketch.weight / np.maximum(sketch.count, 1)

@@ -7,8 +7,8 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.framework import tf
-from growthcast.training.summary.kernels import kernel
-from growthcast.training.summary.rows import Block, Rows, frozen
+from growthcast.training.summary.kernels import frozen, kernel
+from growthcast.training.summary.rows import Block, Rows
 
 _LONGEST_TILE, _ALIGNMENT = 1024, 64
 _MOST_IN_ONE_SLAB = 200_000

@@ -26,8 +26,10 @@ def test_states_errors_and_likelihood_are_those_of_unobserved_components(
     noise, wander, bend, sloped, gaps
 ):
     seen = np.setdiff1d(np.arange(60), [1, 5, 6, 7, 20, 41, 58] if gaps else [])
-    given = np.array([[noise], [wander], [bend], [0], [sloped], [0]], float)
-    ours = filters.run_filters(course(seen, Y[seen]), given)
+    process = tuple(map(float, (noise, wander, bend, 0, sloped, 0)))
+    given = np.transpose([process] * filters.PROCESSES)
+    run = filters.run_filters(np.stack([course(seen, -Y[seen]), course(seen, Y[seen])]), given, 1)
+    state, squares = run.state[1, :, 0], run.squares[1, :, 0]
 
     with_holes = np.where(np.isin(np.arange(60), seen), Y, np.nan)
     model = UnobservedComponents(
@@ -39,28 +41,26 @@ def test_states_errors_and_likelihood_are_those_of_unobserved_components(
         model["state_cov"] = [[wander + bend / 3, bend / 2], [bend / 2, bend]]
     theirs = model.ssm.filter()
 
-    np.testing.assert_allclose(ours.state[: 1 + sloped, 0], theirs.filtered_state[:, -1], rtol=1e-7)
-    np.testing.assert_allclose(
-        ours.state[filters.LEVEL_LEVEL, 0], theirs.filtered_state_cov[0, 0, -1]
-    )
+    np.testing.assert_allclose(state[: 1 + sloped], theirs.filtered_state[:, -1], rtol=1e-7)
+    np.testing.assert_allclose(state[filters.LEVEL_LEVEL], theirs.filtered_state_cov[0, 0, -1])
     errors, variances = (
         theirs.forecasts_error[0, seen[2:]],
         theirs.forecasts_error_cov[0, 0, seen[2:]],
     )
-    np.testing.assert_allclose(ours.squares[2:, 0], np.cumsum(errors**2 / variances), atol=1e-7)
-    assert ours.surprises[0] == pytest.approx(errors[-1] / np.sqrt(variances[-1]))
+    np.testing.assert_allclose(squares[2:], np.cumsum(errors**2 / variances), atol=1e-7)
+    assert state[filters.SURPRISE] == pytest.approx(errors[-1] / np.sqrt(variances[-1]))
     if sloped:
-        path, smooth = smoothed(course(seen, Y[seen]), given[:, 0]), model.ssm.smooth()
+        path, smooth = smoothed(course(seen, Y[seen]), process), model.ssm.smooth()
         np.testing.assert_allclose(path[:2], smooth.smoothed_state[:, seen], atol=1e-5)
         variance = smooth.smoothed_state_cov[1, 1, seen] * np.mean(errors**2 / variances)
         np.testing.assert_allclose(path[2, 2:], np.sqrt(variance[2:]), rtol=1e-4)
-    assert ours.log_determinant[0] == pytest.approx(np.log(variances).sum())
+    assert state[filters.LOG_DETERMINANT] == pytest.approx(np.log(variances).sum())
 
 
 @pytest.mark.parametrize("rows", [3, 64, 65, 100, 4000])
 def test_coarse_cells_keep_every_row_and_the_newest_as_they_are(rows):
     time = np.arange(1.0 - rows, 1)
-    cells = coarsen(course(time, 3 + 2 * time))
+    [cells] = coarsen(course(time, 3 + 2 * time)[None])
     assert cells.shape[1] <= 64
     assert cells[2].sum() == rows
     np.testing.assert_allclose(cells[1], 3 + 2 * cells[0])
