@@ -1,5 +1,6 @@
 """What can be checked of the GPU path without a GPU, and one test that needs one."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -26,7 +27,7 @@ def script():
 
 @pytest.fixture(scope="module")
 def programs(script):
-    return script["device_programs"](series=5)
+    return script["line_programs"](script["made_up_table"](series=5))
 
 
 def has_gpu_kernel(node):
@@ -68,15 +69,17 @@ def test_the_stablehlo_programs_give_the_same_answers_through_jax(script, progra
         command = [sys.executable, SCRIPTS / "run_stablehlo.py", tmp_path]
         return subprocess.run(command, capture_output=True, text=True)
 
-    script["write"](*programs["squared"], tmp_path / "squared")
+    script["write_lines"](*programs["squared"], tmp_path / "squared")
     arrays = dict(np.load(tmp_path / "squared.npz"))
     np.savez(tmp_path / "squared.npz", **arrays | {"answer kernel": arrays["answer kernel"] + 1e-5})
     assert "An answer differs" in run().stderr
 
-    for name in ("squared", "huber", "poisson"):
-        script["write"](*programs[name], tmp_path / name)
+    script["write_all"](script["made_up_table"](series=5), tmp_path)
     done = run()
-    assert (done.returncode, done.stdout.count(" ms\n")) == (0, 3), done
+    assert (done.returncode, done.stdout.count(" ms\n")) == (0, 4), done
+    # Newer JAX refuses an operation from any other dialect.
+    texts = "".join(path.read_text() for path in tmp_path.glob("*.mlir"))
+    assert set(re.findall(r'= "?(\w+)\.\w+', texts)) <= {"stablehlo", "func"}
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

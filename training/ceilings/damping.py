@@ -12,11 +12,11 @@ from growthcast.model.layers import GrowthModel
 from growthcast.training.trend.loop import descend
 
 MAX_STEPS = 200
-_FEW, _MANY, _FIRST_ROUND = 16, 512, 12
+SMALL_BATCH, LARGE_BATCH, _FIRST_ROUND = 16, 512, 12
 _SETTLED = 1e-15
 """A step that promises less than this share of the loss is the last."""
 _TRACING = Lock()
-_LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e8
+_LEAST_DAMPING, FIRST_DAMPING, _MOST_DAMPING = 1e-12, 1e-2, 1e8
 
 
 class Best(NamedTuple):
@@ -103,11 +103,12 @@ def value_slopes(time: tf.Tensor, value: tf.Tensor, inverse: tf.Tensor) -> list[
 
 def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) -> Columns:
     """Gives `weights` [series, 3] and `losses`. `data` also says whose ceiling is `fixed`."""
-    weights, damping = start.copy(), np.full(len(start), 1e-2)
+    weights, damping = start.copy(), np.full(len(start), FIRST_DAMPING)
     pending, losses = np.arange(len(start)), []
     # The few that need many steps would hold up all the others.
     for steps in (_FIRST_ROUND, MAX_STEPS):
-        size, unfinished = _MANY if len(pending) > 4 * _FEW else _FEW, np.zeros(len(start), bool)
+        size = LARGE_BATCH if len(pending) > 4 * SMALL_BATCH else SMALL_BATCH
+        unfinished = np.zeros(len(start), bool)
         for first in range(0, len(pending), size):
             own = np.resize(pending[first : first + size], size)
             batch = {name: array[own] for name, array in data.items()} | {"damping": damping[own]}
@@ -115,7 +116,7 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
             with tf.device(device):
                 variables = [tf.Variable(each) for each in (slope[None], bias, inverse)]
                 with _TRACING:
-                    train = program(device, size, xla and size == _MANY)
+                    train = program(device, size, xla and size == LARGE_BATCH)
                 tensors = {name: tf.constant(array) for name, array in batch.items()}
                 taken, end = train(tensors, variables, tf.constant(steps))
             weights[own], damping[own] = end.best.weights.numpy().T, end.damping.numpy()
