@@ -1,5 +1,6 @@
 """`predict`, `rate`, `reach` and `compare`: questions for a model on disk or on a server."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -70,10 +71,13 @@ def rate(
     results.check_format(json, csv, prometheus)
     if history and prometheus:
         raise UsageError("A gauge holds one moment, so --history cannot go with --prometheus.")
-    question = questions.history if history else questions.result_columns
-    reply = Source(model, server, name, version, tls_ca).ask(
-        lambda version: question(version, series or None), labelled=prometheus
-    )
+    if history:
+        question = partial(questions.history, series=series or None)
+    else:
+        question = partial(
+            results.results_to_print, series=series, as_data=json or csv or prometheus
+        )
+    reply = Source(model, server, name, version, tls_ca).ask(question, labelled=prometheus)
     if prometheus:
         gauges.print_rates(reply)
     else:

@@ -21,7 +21,7 @@ def rows_behind(version: Endpoint, table: Columns) -> Columns:
         table["last_time"],
     )
     if len(shown):
-        known = questions.result_columns(version, table["series"][shown])
+        known = questions.result_columns(version, table["series"][shown], ("rows", "last_time"))
         rows[shown], last[shown] = known["rows"], known["last_time"]
     return {"rows": rows, "last_time": last}
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from growthcast.cli.output import note, print_csv, print_json, print_table, records, say
+from growthcast.model import fields
 from growthcast.model.arrays import Columns, Ints
 from growthcast.model.asking import ranking, wording
-from growthcast.model.asking.endpoint import RETRAIN
-from growthcast.model.asking.questions import by_term
+from growthcast.model.asking.endpoint import RETRAIN, Endpoint
+from growthcast.model.asking.questions import by_term, result_columns
 from growthcast.model.asking.wording import moment, number
 from growthcast.model.description import OK, Description
 from growthcast.model.errors import UsageError
@@ -41,6 +42,12 @@ def check_format(as_json: bool, as_csv: bool, as_gauges: bool = False) -> None:
     given = {"--json": as_json, "--csv": as_csv, "--prometheus": as_gauges}
     if sum(given.values()) > 1:
         raise UsageError(f"Choose one of {' and '.join(filter(given.get, given))}.")
+
+
+def results_to_print(version: Endpoint, series: list[str] | None, *, as_data: bool) -> Columns:
+    many = (len(series) if series else version.description.series_count) > 1
+    names = fields.RANKED if many and not as_data else fields.RESULT
+    return result_columns(version, series or None, names)
 
 
 def print_results(reply: Reply, as_json: bool, as_csv: bool, **extra: Any) -> None:

@@ -61,8 +61,7 @@ def train(
 ) -> None:
     """Fit a table, publish the model as a new version, and print the answer."""
     from growthcast import training
-    from growthcast.cli.results import Reply, check_format, print_results
-    from growthcast.model.asking import questions
+    from growthcast.cli.results import Reply, check_format, print_results, results_to_print
     from growthcast.model.store.history import newest_manifest
     from growthcast.model.store.manifest import REPORT, Manifest
     from growthcast.model.store.versions import find_version
@@ -104,7 +103,7 @@ def train(
     unit = Manifest.read(path).description.unit
     if unit != fit.description.unit:  # It follows that of the version before.
         fit = fit.per(cast("Unit", unit))
-    table = fit.with_version(lambda fitted: questions.result_columns(fitted, None))
+    table = fit.with_version(lambda fitted: results_to_print(fitted, None, as_data=json or csv))
     reply = Reply(folder.resolve().name, version, fit.description, table)
     print_results(reply, json, csv, device=fit.device)
     tell = note if json or csv else say

@@ -39,6 +39,11 @@ RESULT = (
     *("change_time", "rate_since_change", "slope", "change_per_doubling", "last_time"),
     *(*CURRENT, "seasons", "set_aside", *_FORMAT_3),
 )
+RANKED = (
+    *("status", "rows", *RATE[:3], *CURRENT_RATE, "peak_rate", "slope", "current_slope"),
+    *("coefficients", "standard_errors", "r_squared", "shape", "ceiling", "seasons", "change_time"),
+)
+"""The result fields that it takes to rank series, and to print the ranking."""
 
 DEFAULTS: dict[str, object] = {"seasons": "", "set_aside": 0} | dict.fromkeys(
     (*CURRENT, *_FORMAT_3, *STANDING), math.nan

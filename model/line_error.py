@@ -7,11 +7,10 @@ _MOST_COPIED = 1024
 """A factor with more numbers than this is not copied for each row that needs it."""
 
 
-class LineError(tf.Module):
+class LineError:
     """The length of `[inputs - mean, 1] @ factor`, for each series' own `factor` and `mean`."""
 
     def __init__(self, factor: Floats, mean: Floats) -> None:
-        super().__init__()
         self.factor = tf.Variable(factor, trainable=False)
         self.mean = tf.Variable(mean, trainable=False)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
 from growthcast.model.framework import tf
+from growthcast.model.knots import FUTURE_KNOTS
 from growthcast.model.layers import GrowthModel
 from growthcast.model.line_error import LineError
 
-FUTURE_KNOTS = 13
 # Squaring a margin on the root of a count overshoots by this share of the margin's square.
 _COUNT_SKEW = 0.55
 
@@ -81,14 +81,13 @@ class Band(NamedTuple):
     trend: tf.Tensor
 
 
-class Forecaster(tf.Module):
+class Forecaster:
     """A Keras model with its `Predictive`.
 
     Knots are most of a model's size, so their margins and rates are in single precision.
     """
 
     def __init__(self, model: GrowthModel, predictive: Predictive) -> None:
-        super().__init__()
         self.model = model
         knots, bounds, span = predictive.knots, predictive.bounds, predictive.span
         counts, unit = np.diff(bounds), np.full(len(span), 1e-300)

@@ -1,4 +1,4 @@
-"""What is known of each series, in the graph. Its growth is read from the model's weights."""
+"""Each series' numeric result fields, in the graph. Its growth is read from the model's weights."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from growthcast.model import fields
-from growthcast.model.arrays import Columns, Texts
-from growthcast.model.description import BAD_QUESTIONS, OK, UNKNOWN_SERIES, Description
+from growthcast.model.arrays import Columns
+from growthcast.model.description import Description
 from growthcast.model.framework import tf
 from growthcast.model.layers import GrowthModel
 
@@ -21,21 +21,18 @@ _CEILING_NUMBERS = ("given_ceiling", "inverse_ceiling_margin")
 _FILLER = {"f": np.nan, "i": 0}
 
 
-class Results(tf.Module):
+class Results:
     """`stored` has a row for each series of what the weights do not say. Its rates and slopes
     are differences from the line's, per unit of the curve's axis, and NaN where there is no line.
     A column of numbers that is NaN throughout takes no room.
     """
 
     def __init__(self, model: GrowthModel, description: Description, stored: Columns) -> None:
-        super().__init__()
         self.model, self.description = model, description
-        self.words = {n: Words(column) for n, column in stored.items() if column.dtype == object}
         # One row past the last is for an unknown series.
         padded = {
             name: np.concatenate([column, np.full_like(column[:1], _FILLER[column.dtype.kind])])
             for name, column in stored.items()
-            if name not in self.words
         }
         # Plain numbers share one variable, for a quicker export.
         plain = {n: padded.pop(n) for n, c in [*padded.items()] if c.dtype == float and c.ndim == 1}
@@ -65,8 +62,6 @@ class ResultRows:
 
     def field(self, name: str) -> tf.Tensor:
         results = self.results
-        if name in results.words:
-            return results.words[name].of(self.row)
         if name in ("rows", "skipped", "set_aside"):
             return tf.gather(results.others[name], self.row)
         if name in _NUMBERS:
@@ -152,35 +147,3 @@ class ResultRows:
 def _doubling_time(rate: tf.Tensor) -> tf.Tensor:
     """`ln 2 / rate`, in the rate's unit of time. What does not grow never doubles: infinity."""
     return tf.where(rate <= 0, _NEVER, np.log(2) / rate)
-
-
-class Words(tf.Module):
-    """A column of text with few distinct values, as numbers until the last moment, because
-    strings are slow. The codes of `first` come first, and an unknown series gets `unknown`."""
-
-    def __init__(self, column: Texts, first: Sequence[str] = (), unknown: str = "") -> None:
-        super().__init__()
-        texts = [*column.tolist(), unknown]
-        self.words = tuple(dict.fromkeys([*first, *texts]))
-        code_of = {word: code for code, word in enumerate(self.words)}
-        self.codes = tf.Variable(np.fromiter(map(code_of.get, texts), np.int32), trainable=False)
-
-    def of(self, row: tf.Tensor) -> tf.Tensor:
-        return self.in_words(self.code(row))
-
-    def code(self, row: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.codes, row)
-
-    def in_words(self, code: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.words, code)
-
-
-class Statuses(Words):
-    """Zero is `OK`."""
-
-    def __init__(self, statuses: Texts) -> None:
-        super().__init__(statuses, (OK, *BAD_QUESTIONS), UNKNOWN_SERIES)
-
-    def unless(self, condition: tf.Tensor, status: tf.Tensor, problem: str) -> tf.Tensor:
-        """`status` where the condition holds, and `problem` elsewhere."""
-        return tf.where(condition, status, np.int32(self.words.index(problem)))

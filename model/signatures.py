@@ -28,7 +28,9 @@ from growthcast.model.framework import tf
 from growthcast.model.goal import Goal
 from growthcast.model.overtaking import overtaking
 from growthcast.model.predictive import Forecaster
-from growthcast.model.results import Results, Statuses
+from growthcast.model.results import Results
+from growthcast.model.runtime.dtypes import from_bytes, map_runs
+from growthcast.model.words import Statuses, Words
 
 Tensors: TypeAlias = dict[str, tf.Tensor]
 
@@ -52,21 +54,21 @@ class _Positions(tf.lookup.KeyValueTensorInitializer):
         )
 
 
-class Signatures(tf.Module):
+class Signatures:
     """Holds the Keras model, the forecaster, and each series' name and result fields."""
 
     def __init__(
         self,
         names: Sequence[str],
         joints: Ints,
-        statuses: Texts,
+        words: dict[str, Texts],
         forecaster: Forecaster,
         results: Results,
     ) -> None:
-        super().__init__()
         self.description, self.model = results.description, results.model
         self.forecaster, self.results = forecaster, results
-        self.statuses = Statuses(statuses)
+        self.statuses = Statuses(words["status"])
+        self.words = {name: Words(column) for name, column in words.items() if name != "status"}
 
         self.names = tf.Variable(np.array([*names, ""], dtype=object), trainable=False)
         self.rows_by_name = tf.lookup.StaticHashTable(_Positions(self.names), len(names))
@@ -110,12 +112,13 @@ class Signatures(tf.Module):
             outputs: Tensors = getattr(self, signature)(**checked)
         return outputs
 
-    def run(self, signature: str, inputs: Columns) -> Columns:
+    def run(self, signature: str, inputs: Columns, outputs: Sequence[str] = ()) -> Columns:
         """`answer` on NumPy arrays, with text as `str`."""
         specs = self.inputs[signature]
         with tf.device("CPU"):
             tensors = {name: tf.constant(inputs[name], spec.dtype) for name, spec in specs.items()}
-            return {name: _to_numpy(t) for name, t in self.answer(signature, tensors).items()}
+            answer = self.answer(signature, tensors)
+        return {name: _to_numpy(answer[name]) for name in outputs or answer}
 
     def serving_default(
         self,
@@ -266,7 +269,9 @@ class Signatures(tf.Module):
 
     def _fields(self, series: tf.Tensor, names: Sequence[str]) -> Tensors:
         row = self.rows_by_name[series]
-        return self.results.fields(names, row) | {"status": self.statuses.of(row)}
+        words = {name: self.words[name].of(row) for name in names if name in self.words}
+        numbers = self.results.fields([name for name in names if name not in words], row)
+        return numbers | words | {"status": self.statuses.of(row)}
 
     def _known(self, row: tf.Tensor) -> tf.Tensor:
         """Lends unknown series a real row, so that they fail alone and not the whole batch."""
@@ -283,6 +288,4 @@ def _ahead_or_never(crossing: Crossing) -> tf.Tensor:
 
 
 def _to_numpy(tensor: tf.Tensor) -> Any:
-    if tensor.dtype != tf.string:
-        return tensor.numpy()
-    return np.array([text.decode() for text in tensor.numpy().tolist()], dtype=object)
+    return map_runs(from_bytes, tensor.numpy()) if tensor.dtype == tf.string else tensor.numpy()

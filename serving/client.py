@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -130,7 +130,7 @@ class _KnownVersion:
         if self._connection.served_version() != self._served:
             raise VersionChangedError
 
-    def _call(self, signature: str, inputs: Columns) -> Columns:
-        outputs = self._connection.predict(signature, inputs, self._served)
+    def _call(self, signature: str, inputs: Columns, outputs: Sequence[str] = ()) -> Columns:
+        answer = self._connection.predict(signature, inputs, self._served, outputs)
         self.replies += 1
-        return outputs
+        return answer

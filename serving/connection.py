@@ -5,8 +5,9 @@ import random
 import re
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import grpc
 import numpy as np
@@ -16,6 +17,9 @@ from growthcast.model.errors import UsageError
 from growthcast.model.runtime import tensors
 from growthcast.serving import protocol
 from growthcast.serving.errors import NotServedError, RejectedError, ServingError, UnavailableError
+
+_Asking: TypeAlias = Callable[[Columns], Any]
+"""Makes the request for some inputs."""
 
 _CHUNKS_IN_FLIGHT = 3
 
@@ -104,7 +108,13 @@ class Connection:
         except grpc.RpcError as error:
             raise self._explain(error) from error
 
-    def predict(self, signature: str, inputs: Columns, expected: Version | None = None) -> Columns:
+    def predict(
+        self,
+        signature: str,
+        inputs: Columns,
+        expected: Version | None = None,
+        outputs: Sequence[str] = (),
+    ) -> Columns:
         """Raises `VersionChangedError` unless one version answers all, and it is the `expected`."""
         if tensors.count_rows(inputs) == 0:
             return self._no_rows(signature, inputs, expected)
@@ -112,7 +122,7 @@ class Connection:
         while True:
             chunks = tensors.split_rows(inputs, rows)
             try:
-                return self._in_chunks(signature, chunks, expected)
+                return self._in_chunks(partial(self._request, signature, outputs), chunks, expected)
             except grpc.RpcError as error:
                 sent, details = tensors.count_rows(chunks[0]) or 0, error.details() or ""
                 if limit := _BATCH_LIMIT.search(details):
@@ -138,19 +148,21 @@ class Connection:
         return {name: column[:0] for name, column in outputs.items()}
 
     def _in_chunks(
-        self, signature: str, chunks: list[Columns], expected: Version | None
+        self, request_for: _Asking, chunks: list[Columns], expected: Version | None
     ) -> Columns:
-        request = self._request(signature, chunks[0])
+        request = request_for(chunks[0])
         if expected is None and len(chunks) == 1:
             return _Reply(self._call(self._predict, request)).outputs
         first = _Reply(*self._call(self._predict.with_call, request))
         if expected is not None and first.version != expected:
             raise VersionChangedError
         return tensors.join_rows(
-            [first.outputs, *self._pinned(signature, chunks[1:], first.version)]
+            [first.outputs, *self._pinned(request_for, chunks[1:], first.version)]
         )
 
-    def _pinned(self, signature: str, chunks: list[Columns], version: Version) -> Iterator[Columns]:
+    def _pinned(
+        self, request_for: _Asking, chunks: list[Columns], version: Version
+    ) -> Iterator[Columns]:
         """Keeps a few chunks in flight, so that the server computes while we encode and decode."""
         pending: deque[tuple[Any, Any]] = deque()
 
@@ -168,7 +180,7 @@ class Connection:
 
         try:
             for chunk in chunks:
-                request = self._request(signature, chunk)
+                request = request_for(chunk)
                 request.model_spec.version.value = version.number
                 pending.append((request, self._predict.future(request, **self._call_options)))
                 if len(pending) == _CHUNKS_IN_FLIGHT:
@@ -183,8 +195,8 @@ class Connection:
             for _, call in pending:
                 call.cancel()
 
-    def _request(self, signature: str, inputs: Columns) -> Any:
-        request = protocol.PredictRequest()
+    def _request(self, signature: str, outputs: Sequence[str], inputs: Columns) -> Any:
+        request = protocol.PredictRequest(output_filter=outputs)
         request.model_spec.CopyFrom(self._spec)
         request.model_spec.signature_name = signature
         for name, column in inputs.items():

@@ -42,10 +42,11 @@ class Estimate:
         """Of the readings, with their seasons."""
         return self.data.readings
 
-    @property
+    @cached_property
     def status(self) -> Texts:
-        planned = self.data.summary.candidates.status
-        return np.where(~self.lines.ok & (planned == OK), NOT_CONVERGED, planned)
+        status, unfitted = self.data.summary.candidates.status.copy(), ~self.lines.ok
+        status[unfitted] = np.where(status[unfitted] == OK, NOT_CONVERGED, status[unfitted])
+        return status
 
     @cached_property
     def shapes(self) -> Texts:
@@ -53,6 +54,14 @@ class Estimate:
         names = np.array(["", *(curve.name for curve in self.model.curves)], object)
         shapes: Texts = names[self.lines.ok * (1 + followed)]
         return shapes
+
+    def stored_words(self) -> dict[str, Texts]:
+        loss = self.lines.pick(self.lines.loss, self.lines.on_log)
+        if self.bends is not None:
+            loss[self.bends.series] = "squared"
+        words = {"loss": loss, "seasons": self.data.in_words()}
+        words = {name: np.where(self.lines.ok, column, "") for name, column in words.items()}
+        return words | {"status": self.status, "shape": self.shapes}
 
     @cached_property
     def end(self) -> tuple[np.float64, Bools]:
@@ -67,16 +76,13 @@ class Estimate:
         timed = ok & (summary.rows.table.time is not None)
         has_rate = timed & lines.on_log
         reported = lines.curve(lines.on_log)
-        loss, r_squared = (
-            lines.pick(lines.loss, lines.on_log),
-            lines.pick(lines.r_squared, lines.on_log),
-        )
+        r_squared = lines.pick(lines.r_squared, lines.on_log)
         ceiling_margin, cap = np.full(len(ok), np.nan), self.predictive.cap
         if (bends := self.bends) is not None:
             own = bends.series
             has_rate[own] = True
             reported[own] = len(model.curves) - 1
-            loss[own], r_squared[own] = "squared", bends.r_squared
+            r_squared[own] = bends.r_squared
             ceiling_margin[own] = np.nan if options.ceiling else bends.margins[:, 2]
         rate = model.slopes(np.arange(len(ok)), reported).numpy()[:, 0]
 
@@ -90,9 +96,6 @@ class Estimate:
             "rows": summary.sketch.count.astype(np.int64),
             "skipped": summary.skipped.astype(np.int64),
             "set_aside": summary.set_aside.astype(np.int64),
-            "shape": self.shapes,
-            "loss": np.where(ok, loss, ""),
-            "seasons": np.where(ok, self.data.in_words(), ""),
             "reported_curve": only(ok, reported.astype(float)),
             "errors": only(ok, prospects.standard_errors),
             "r_squared": only(ok, r_squared),

@@ -101,7 +101,7 @@ class FittedModel(Answers):
         with tf.device("CPU"):
             forecaster = Forecaster(self.keras_model, estimate.predictive)
             names, joints = estimate.summary.names, estimate.summary.joints
-            return Signatures(names, joints, estimate.status, forecaster, self._results)
+            return Signatures(names, joints, estimate.stored_words(), forecaster, self._results)
 
     def with_version(self, question: Callable[[Endpoint], T]) -> T:
         return question(self._version)

@@ -1,9 +1,10 @@
 """One version of a model, as the questions see it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -17,11 +18,16 @@ from growthcast.model.times import decode_times
 RETRAIN = "This model was trained before growthcast had {}. Retrain it with `growthcast train`."
 
 
+class Call(Protocol):
+    def __call__(self, signature: str, inputs: Columns, outputs: Sequence[str] = ()) -> Columns:
+        """Runs a signature for these outputs, by default all. Text goes in and out as `str`."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
-    """One unchanging version of a model. `call` runs a signature; text goes in and out as `str`."""
+    """One unchanging version of a model."""
 
-    call: Callable[[str, Columns], Columns]
+    call: Call
     number: int | None = None
 
     @cached_property

@@ -59,16 +59,18 @@ def doubling_time(version: Endpoint, series: SeriesNames) -> Columns:
 
 def current_rate(version: Endpoint, series: SeriesNames) -> Columns:
     version.require_format(2, "current rates")
-    return _by_series(version, "summary", series, (*fields.CURRENT, "status"))
+    return result_columns(version, series, (*fields.CURRENT, "status"))
 
 
 def results(version: Endpoint, series: SeriesNames) -> Columns:
     return by_term(version.description, result_columns(version, series))
 
 
-def result_columns(version: Endpoint, series: SeriesNames) -> Columns:
+def result_columns(
+    version: Endpoint, series: SeriesNames, names: Sequence[str] = fields.RESULT
+) -> Columns:
     """With coefficients and their errors as arrays, which costs less for many series."""
-    return version.with_dates(_by_series(version, "summary", series, fields.RESULT))
+    return version.with_dates(_summary(version, series, names))
 
 
 def by_term(description: Description, table: Columns) -> Columns:
@@ -81,7 +83,7 @@ def by_term(description: Description, table: Columns) -> Columns:
 def history(version: Endpoint, series: SeriesNames) -> Columns:
     version.require_time()
     version.require_format(3, "the rate over time")
-    known = _by_series(version, "summary", series, ("first_time", "last_time", "rows", "set_aside"))
+    known = _summary(version, series, ("first_time", "last_time", "rows", "set_aside"))
     first, last = (np.nan_to_num(known[name], nan=1) for name in ("first_time", "last_time"))
     points = np.clip(known["rows"] + known["set_aside"], 2, _HISTORY_POINTS)
     points[np.isnan(known["last_time"])] = 1
@@ -116,11 +118,21 @@ def reject_bad_questions(table: Columns) -> None:
         raise UsageError(f"Row {row + 1} of the question has no answer: {statuses[row]}.")
 
 
+def _summary(version: Endpoint, series: SeriesNames, names: Sequence[str]) -> Columns:
+    """Asks for these fields alone, where the format is sure to have them all."""
+    outputs = names if version.description.format_version >= 3 else ()
+    return _by_series(version, "summary", series, names, outputs)
+
+
 def _by_series(
-    version: Endpoint, signature: str, series: SeriesNames, names: Sequence[str]
+    version: Endpoint,
+    signature: str,
+    series: SeriesNames,
+    names: Sequence[str],
+    outputs: Sequence[str] = (),
 ) -> Columns:
     inputs: Columns = {"series": names_of(version, series)}
-    return inputs | picked(version.call(signature, inputs), names)
+    return inputs | picked(version.call(signature, inputs, outputs), names)
 
 
 def picked(answer: Columns, names: Sequence[str]) -> Columns:

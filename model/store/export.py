@@ -37,11 +37,11 @@ def _save(signatures: Signatures, version: Path) -> None:
         named = {name: tf.TensorSpec.from_spec(spec, name) for name, spec in specs.items()}
         return tf.function(answer, autograph=False).get_concrete_function(**named)
 
-    root = tf.Module()
-    root.signatures_module = signatures
-    # A tf.Module does not see the variables inside Keras 3 layers, and would leave them unrestored.
-    root.keras_variables = [variable.value for variable in signatures.model.variables]
     functions = {signature: traced(signature) for signature in signatures.inputs}
+    # The root holds just what the functions use. Whole Keras layers would save each weight twice.
+    used = {each.ref(): each for function in functions.values() for each in function.variables}
+    root = tf.Module()
+    root.weights, root.rows_by_name = [*used.values()], signatures.rows_by_name
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(root, str(version), signatures=functions, options=options)
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from growthcast.model.crossing import first_crossing, probability_by
 from growthcast.model.framework import tf
 from growthcast.model.goal import Goal
+from growthcast.model.knots import FUTURE_KNOTS
 from growthcast.model.layers import GrowthModel
-from growthcast.model.predictive import FUTURE_KNOTS, Forecaster, Predictive
+from growthcast.model.predictive import Forecaster, Predictive
 from growthcast.training import train
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from growthcast.model.arrays import Floats, Ints
-from growthcast.model.predictive import FUTURE_KNOTS, Predictive
+from growthcast.model.knots import FUTURE_KNOTS
+from growthcast.model.predictive import Predictive
 from growthcast.training.ceilings.bends import FAINT, MOST_MEMORY, Bends, curve_at
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.trend.lines import Lines

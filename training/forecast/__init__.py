@@ -6,5 +6,5 @@ consulting.py  all of them, on one series        projection.py  each one's forec
 verdicts.py    what they show together           combiner.py    the network that weighs them
 smoother.py    one filter, run both ways         past.py        the smoothed history
 rates.py       the rate over time, and its peak  learned.py     those steps in order
-classical.py   the textbook intervals instead
+classical.py   the textbook intervals instead   precompile.py  the first run's helper
 """

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from growthcast.model.arrays import Bools, Floats
-from growthcast.model.predictive import FUTURE_KNOTS
+from growthcast.model.knots import FUTURE_KNOTS
 from growthcast.training.forecast import filters as f
 from growthcast.training.forecast.courses import (
     Readings,

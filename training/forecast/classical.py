@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from growthcast.model.arrays import Bools, Floats
-from growthcast.model.predictive import FUTURE_KNOTS
+from growthcast.model.knots import FUTURE_KNOTS
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
@@ -33,19 +33,21 @@ def likelier_curve(lines: Lines) -> Bools:
 
 
 def classical(summary: Summary, lines: Lines, span: Floats) -> Prospects:
-    logarithmic, count = likelier_curve(lines), len(span)
+    both = len(lines.fitted) > 1
+    logarithmic, count = likelier_curve(lines) if both else lines.on_log, len(span)
     counts = lines.on_counts & logarithmic
     quantile = t_quantile(lines.freedom[0], summary.options.level)
     noise = quantile * np.sqrt(lines.pick(lines.variance, logarithmic))
     times = np.append(_PAST, _HORIZONS) if summary.options.trend == "logistic" else _HORIZONS
-    knots = np.zeros((count, len(times), 4))
-    knots[..., 0], knots[..., 2:] = span[:, None] * times, np.where(counts, 0, noise)[:, None, None]
+    knots = np.zeros((4, count, len(times)))
+    np.outer(span, times, out=knots[0])
+    knots[2:] = np.where(counts, 0, noise)[:, None]
     errors = np.linalg.norm(lines.pick(lines.error_factor, lines.on_log)[:, :-1], axis=2)
     unknown, rate = np.full(count, np.nan), lines.slopes(lines.on_log)[:, 0]
     rates = np.where(lines.on_log, [rate, quantile * errors[:, 0]], np.nan).T
     return Prospects(
         logarithmic,
-        knots.reshape(-1, 4),
+        knots.reshape(4, -1).T,
         np.full(count, len(times)),
         np.repeat(rates, len(times) - FUTURE_KNOTS + 1, axis=0),
         quantile,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from growthcast.model.arrays import Bools, Columns, Floats, Ints
-from growthcast.model.predictive import FUTURE_KNOTS
+from growthcast.model.knots import FUTURE_KNOTS
 from growthcast.training.forecast import bank, combiner
 from growthcast.training.forecast.bank import Evidence
 from growthcast.training.forecast.classical import t_quantile

@@ -1,19 +1,26 @@
 """Gives every series its predictive distribution."""
 
+from array import array
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import ndtri
 
-from growthcast.model.arrays import Bools, Columns, Floats
+from growthcast.model.arrays import Bools, Columns, Floats, Ints
 from growthcast.model.description import is_percentage
-from growthcast.model.predictive import FUTURE_KNOTS, Predictive
+from growthcast.model.knots import FUTURE_KNOTS
+from growthcast.model.predictive import Predictive
 from growthcast.training.forecast import features
 from growthcast.training.forecast.classical import classical, t_quantile
 from growthcast.training.forecast.learned import Forecasting
 from growthcast.training.forecast.prospects import Prospects
 from growthcast.training.seasons import Seasonless
+from growthcast.training.summary.first_run import FIRST_RUN
 from growthcast.training.summary.parallel import one_blas_thread
 from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.lines import Lines
+
+_SERIES_AT_ONCE = 4096
 
 
 # Series with no fit are NaN throughout, and spoil nothing else.
@@ -74,14 +81,15 @@ def _learned(
     summary, options, count = data.summary, data.summary.options, len(span)
     cells, scales = courses
     forecasting, last = forecasting_for(data, scales), data.readings.sketch.last
+    FIRST_RUN.wait_for_helper()
     with one_blas_thread():
-        found = _for_every_series([part for part in cells.map(forecasting) if part], count)
+        found = _for_every_series(filter(None, cells.map(forecasting)), count)
     logarithmic = found["logarithmic"]
 
     knots, counts = found["knots"], found["knot_counts"]
     at_last = np.column_stack([last, summary.sketch.mean[:, 1 : summary.sketch.width]])
     height, slope = lines.heights(at_last, logarithmic), lines.slopes(logarithmic)[:, 0]
-    knots[:, 1] -= np.repeat(slope, counts) * knots[:, 0] + np.repeat(height, counts)
+    _take_away_lines(knots, np.cumsum(counts), height, slope)
 
     # With features, a linear series is filtered on that scale alone, though it has a rate.
     on_linear_only = lines.on_log & ~scales[:, 0]
@@ -131,20 +139,36 @@ def _learned(
     )
 
 
-def _for_every_series(parts: list[Columns], count: int) -> Columns:
+def _take_away_lines(knots: Floats, ends: Ints, height: Floats, slope: Floats) -> None:
+    """Turns the knots' heights into shifts, a few series at a time."""
+    counts = np.diff(ends, prepend=0)
+    for first in range(0, len(ends), _SERIES_AT_ONCE):
+        some = slice(first, first + _SERIES_AT_ONCE)
+        own = knots[ends[first] - counts[first] : ends[some][-1]]
+        own[:, 1] -= slope[some].repeat(counts[some]) * own[:, 0] + height[some].repeat(
+            counts[some]
+        )
+
+
+def _for_every_series(parts: Iterable[Columns], count: int) -> Columns:
     """Joins the parts. A series that none has gets zeros, and knots that say nothing."""
-    joined = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
-    series, knots, rates, own_counts = map(joined.pop, ("series", "knots", "rates", "knot_counts"))
-    whole = {name: np.zeros((count, *c.shape[1:]), c.dtype) for name, c in joined.items()}
-    for name, column in joined.items():
-        whole[name][series] = column
-    counts = np.full(count, FUTURE_KNOTS)
-    counts[series] = own_counts
-    if len(series) < count:
-        absent = np.setdiff1d(np.arange(count), series)
+    whole: Columns = {}
+    # These grow in place, so the largest arrays of a fit are never held twice.
+    grown = {"knots": array("d"), "rates": array("d")}
+    for part in parts:
+        for name, numbers in grown.items():
+            numbers.frombytes(part.pop(name).tobytes())
+        series = part.pop("series")
+        whole = whole or {n: np.zeros((count, *c.shape[1:]), c.dtype) for n, c in part.items()}
+        for name, column in part.items():
+            whole[name][series] = column
+    knots, rates = (np.frombuffer(grown[n]).reshape(-1, w) for n, w in (("knots", 4), ("rates", 2)))
+    counts = whole["knot_counts"]
+    if len(absent := np.flatnonzero(counts == 0)):
+        counts[absent] = FUTURE_KNOTS
         places = (np.cumsum(counts) - counts)[absent] - FUTURE_KNOTS * np.arange(len(absent))
         blank = np.tile(np.arange(FUTURE_KNOTS)[:, None] * [1.0, 0, 0, 0], (len(absent), 1))
         knots = np.insert(knots, np.repeat(places, FUTURE_KNOTS), blank, axis=0)
         before = absent - np.arange(len(absent))
         rates = np.insert(rates, places - (FUTURE_KNOTS - 1) * before, np.nan, axis=0)
-    return whole | {"knots": knots, "rates": rates, "knot_counts": counts}
+    return whole | {"knots": knots, "rates": rates}

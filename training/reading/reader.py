@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from growthcast.model.arrays import Bools, Floats, Ints
 from growthcast.model.errors import DataError
@@ -106,6 +107,7 @@ class Reader:
                     yield chunk
             self._take_notes(sheet)
         self.progress = 1.0
+        pa.default_memory_pool().release_unused()  # Or the parser's memory stays for the whole fit.
         if start and len(self.share) == len(self.files):
             self.where.check_matched()
             if (capacities := self.capacities) is not None:

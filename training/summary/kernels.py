@@ -1,7 +1,6 @@
 """How loops over rows and cells are compiled."""
 
 import hashlib
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,7 +11,8 @@ from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from growthcast.model import patterns
+from growthcast.model import knots, patterns
+from growthcast.training.summary.first_run import FIRST_RUN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -28,27 +28,13 @@ def _cache_folder() -> Path:
     training, digest = Path(__file__).parents[1], hashlib.sha256()
     sources = (path.read_bytes() for path in sorted(training.glob("*/*.py")))
     compiled = (source for source in sources if b"summary.kernels import" in source)
-    digest.update(b"".join([Path(patterns.__file__).read_bytes(), *compiled]))
+    shared = (Path(module.__file__ or "").read_bytes() for module in (knots, patterns))
+    digest.update(b"".join([*shared, *compiled]))
     return Path(numba.config.CACHE_DIR or training / "__pycache__", digest.hexdigest()[:16])
 
 
-_CACHE, _LOG = _cache_folder(), logging.getLogger(__name__)
-
-
-class _Notice(event.Listener):
-    given = False
-
-    def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if module.startswith("growthcast") and not self.given:
-            self.given = True
-            _LOG.warning("Compiling growthcast's kernels, which takes up to a minute, once.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
+_CACHE = _cache_folder()
+event.register("numba:compile", FIRST_RUN)
 
 
 def kernel(function: Function) -> Function:

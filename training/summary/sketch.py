@@ -6,6 +6,7 @@ covariance as a triangular factor, because forming it outright would square the 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -73,6 +74,12 @@ def sketch_block(block: Block, scales: Sequence[Scale]) -> Sketch:
         columns, weights, segments.bounds, len(block.inputs)
     )
     return Sketch(segments.labels, segments.lengths.astype(float), weight, mean, factor, *ends)
+
+
+def was_compiled() -> bool:
+    """Whether any earlier run has left the first kernel in the cache."""
+    folder = Path(_sketch_segments.stats.cache_path)  # type: ignore[attr-defined]
+    return any(folder.glob(f"*{_sketch_segments.__name__}*"))
 
 
 def merge(parts: Iterable[Sketch]) -> Sketch:

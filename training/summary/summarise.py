@@ -20,7 +20,7 @@ from growthcast.training.summary.cluster import Cluster
 from growthcast.training.summary.roster import Roster
 from growthcast.training.summary.rows import Edit, Rows
 from growthcast.training.summary.screening import Faults
-from growthcast.training.summary.sketch import Scale, Sketch, merge, sketch_block
+from growthcast.training.summary.sketch import Scale, Sketch, merge, sketch_block, was_compiled
 from growthcast.training.summary.total import TOTAL, add_up
 from growthcast.training.table import Table
 
@@ -85,7 +85,8 @@ def summarise_while_importing(
             raise InterruptedError
         tell("Reading", table.progress)
 
-    if _FIT_MODULE in sys.modules:
+    # Compiling swaps the warning filters about, and would lose those that the import sets.
+    if _FIT_MODULE in sys.modules or not was_compiled():
         return summarise(table, options, cluster, on_block)
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(summarise, table, options, cluster, on_block)

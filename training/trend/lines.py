@@ -74,7 +74,8 @@ class Lines:
 
     def pick(self, array: NDArray[Kind], logarithmic: Bools) -> NDArray[Kind]:
         """Each series' entry for its logarithmic line or its linear one."""
-        picked: NDArray[Kind] = array[self.curve(logarithmic), np.arange(len(logarithmic))]
+        lines = self.curve(logarithmic) * len(logarithmic) + np.arange(len(logarithmic))
+        picked: NDArray[Kind] = array.reshape(-1, *array.shape[2:]).take(lines, axis=0)
         return picked
 
     def slopes(self, logarithmic: Bools) -> Floats:
