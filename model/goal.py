@@ -38,10 +38,7 @@ class Goal:
     """The margin of a row's own scatter."""
 
     @classmethod
-    def of(
-        cls, outlook: Outlook, target: tf.Tensor, above: tf.Tensor, features: tf.Tensor | None
-    ) -> Self:
-        features = outlook.numbers["latest_features"] if features is None else features
+    def of(cls, outlook: Outlook, target: tf.Tensor, above: tf.Tensor, features: tf.Tensor) -> Self:
         now = outlook.spread(outlook.columns(outlook.numbers["last"], features), ahead=True)
         sign = tf.where(above, _ONE, -_ONE)[:, None]
         return cls(outlook, target[:, None], sign, features, now.centre, now.scatter)

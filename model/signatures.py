@@ -5,7 +5,7 @@ The batch is dimension 0 of every input and output, and no row affects another.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from growthcast.model.runtime.dtypes import from_bytes, map_runs
 from growthcast.model.words import Statuses, Words
 
 Tensors: TypeAlias = dict[str, tf.Tensor]
+T = TypeVar("T")
 
 _NAN = np.float64(np.nan)
 _UNKNOWN = 1 + BAD_QUESTIONS.index(UNKNOWN_SERIES)
@@ -67,6 +68,7 @@ class Signatures:
     ) -> None:
         self.description, self.model = results.description, results.model
         self.forecaster, self.results = forecaster, results
+        self._functions: dict[str, Callable[..., Any]] = {}
         self.statuses = Statuses(words["status"])
         self.words = {name: Words(column) for name, column in words.items() if name != "status"}
 
@@ -164,14 +166,9 @@ class Signatures:
         if self.description.time is None:
             words = tf.where(status == 0, "the model has no time", self.statuses.in_words(status))
             return dict.fromkeys(fields.REACH, target * np.nan) | {"status": words}
-        outlook = self.forecaster.of(self._known(row))
-        crossing = first_crossing(Goal.of(outlook, target, above, features))
-        now, known = outlook.numbers["last"], self.results.fields(_STANDING, row)
-        outcome = tf.where(crossing.time <= now[:, 0], REACHED, _ahead_or_never(crossing))
-        outcome = tf.where(known.pop("stale") > 0, STALE, outcome)
-        known["last_value"] = outlook.band(outlook.columns(now, features)).value[:, 0]
+        known, outcome = self._traced_once(self._crossing, row, target, above, features=features)
         words = tf.where(status == 0, outcome, self.statuses.in_words(status))
-        return _only_where_ok(self._as_times(crossing) | known, status) | {"status": words}
+        return _only_where_ok(known, status) | {"status": words}
 
     def reach_probability(
         self,
@@ -183,8 +180,7 @@ class Signatures:
     ) -> Tensors:
         row = self.rows_by_name[series]
         status = self._status(row, target, features, time=time)
-        goal = Goal.of(self.forecaster.of(self._known(row)), target, above, features)
-        chance = probability_by(goal, self.model.curves[0].axis(time), self.description.level)
+        chance = self._traced_once(self._chance, row, target, above, time, features=features)
         stale = (status == 0) & (self.results.fields(["stale"], row)["stale"] > 0)
         return {
             "probability": tf.where((status == 0) & ~stale, chance, _NAN),
@@ -241,6 +237,44 @@ class Signatures:
         joints = {"joints": tf.gather(self.joints, row)} if len(self.description.by) > 1 else {}
         model = tf.where(index == 0, self.description.to_json(), "")
         return {"series": tf.gather(self.names, row), "model": model} | joints
+
+    def _crossing(
+        self, row: tf.Tensor, target: tf.Tensor, above: tf.Tensor, features: tf.Tensor
+    ) -> tuple[Tensors, tf.Tensor]:
+        outlook = self.forecaster.of(self._known(row))
+        crossing = first_crossing(Goal.of(outlook, target, above, features))
+        now, known = outlook.numbers["last"], self.results.fields(_STANDING, row)
+        outcome = tf.where(crossing.time <= now[:, 0], REACHED, _ahead_or_never(crossing))
+        outcome = tf.where(known.pop("stale") > 0, STALE, outcome)
+        known["last_value"] = outlook.band(outlook.columns(now, features)).value[:, 0]
+        return self._as_times(crossing) | known, outcome
+
+    def _chance(
+        self,
+        row: tf.Tensor,
+        target: tf.Tensor,
+        above: tf.Tensor,
+        time: tf.Tensor,
+        features: tf.Tensor,
+    ) -> tf.Tensor:
+        goal = Goal.of(self.forecaster.of(self._known(row)), target, above, features)
+        return probability_by(goal, self.model.curves[0].axis(time), self.description.level)
+
+    def _traced_once(
+        self,
+        question: Callable[..., T],
+        row: tf.Tensor,
+        *given: tf.Tensor,
+        features: tf.Tensor | None,
+    ) -> T:
+        """Up to three signatures ask each of these, and tracing them is most of an export's time.
+        The `features` are by default the latest."""
+        if features is None:
+            features = self.forecaster.of(self._known(row)).numbers["latest_features"]
+        if not tf.executing_eagerly():
+            function = tf.function(question, autograph=False)
+            question = self._functions.setdefault(question.__name__, function)
+        return question(row, *given, features)
 
     def _status(
         self, row: tf.Tensor, *numbers: tf.Tensor | None, time: tf.Tensor | None = None

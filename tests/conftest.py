@@ -8,12 +8,14 @@ import pytest
 from hypothesis import settings
 
 from growthcast.cli import main
+from growthcast.cli.startup import put_off_collecting_garbage
 
 # A test module may import TensorFlow before growthcast has had the chance to quieten it.
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 # gRPC would restart its threads in a child that is about to exec, and they can abort it.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
+put_off_collecting_garbage()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

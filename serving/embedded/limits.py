@@ -31,6 +31,9 @@ GRPC_UPLOAD_SECONDS = 60
 GRPC_SLOW_UPLOADS = 8
 """Requests that take over a second to arrive. gRPC does not tell their size until they have."""
 
+GRPC_CONNECTION_SECONDS, GRPC_LAST_CALL_SECONDS = 180, 120
+"""A caller is then asked to reconnect, and its calls under way get this much longer."""
+
 _CONNECTIONS = 1000
 _OTHER_FILES = 64  # For loading models, and the libraries' own.
 

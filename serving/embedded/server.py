@@ -26,10 +26,12 @@ _DRAIN_SECONDS = 10
 _GRPC_OPTIONS = (
     ("grpc.max_receive_message_length", limits.GRPC_BYTES),
     ("grpc.so_reuseport", 0),  # Or a second server would quietly share the port.
-    # These take back the places of callers that never spoke, have frozen, or are long idle.
+    # These take back the places of callers that never spoke, or have frozen.
     ("grpc.server_handshake_timeout_ms", limits.SILENCE_SECONDS * 1000),
     ("grpc.keepalive_time_ms", 30_000),
-    ("grpc.max_connection_idle_ms", 300_000),
+    # Python's gRPC cannot end one call whose reply is never read, so connections are renewed.
+    ("grpc.max_connection_age_ms", limits.GRPC_CONNECTION_SECONDS * 1000),
+    ("grpc.max_connection_age_grace_ms", limits.GRPC_LAST_CALL_SECONDS * 1000),
 )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,8 +24,8 @@ def run(tmp_path_factory):
     folder, t = tmp_path_factory.mktemp("streams"), np.tile(np.arange(8), 2)
     table = pd.DataFrame({"t": t, "city": np.repeat(NAMES, 8), "y": 2.0**t})
     fit = train(table, time="t", value="y", by="city")
-    for _ in range(2):
-        fit.export(folder / "models" / "cities", report=False)
+    fit.export(model := folder / "models" / "cities", report=False)
+    shutil.copytree(model / "1", model / "2")
 
     def run(*arguments, encoding="utf-8", stdout=subprocess.PIPE, **more):
         environment = os.environ | {"PYTHONIOENCODING": encoding, "PYTHONUNBUFFERED": ""}

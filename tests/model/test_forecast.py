@@ -12,6 +12,8 @@ from growthcast.model.layers import GrowthModel
 from growthcast.model.predictive import Forecaster, Predictive
 from growthcast.training import train
 
+NO_FEATURES = tf.zeros([1, 0], tf.float64)
+
 
 def outlook(slope=1.0, curve="linear"):
     """The line is 10 + slope * t, and the last row is at t = 0. The median is 2 above the line
@@ -28,7 +30,9 @@ def outlook(slope=1.0, curve="linear"):
 
 
 def reach(target, above=True, **line):
-    goal = Goal.of(outlook(**line), tf.constant([target], tf.float64), tf.constant([above]), None)
+    goal = Goal.of(
+        outlook(**line), tf.constant([target], tf.float64), tf.constant([above]), NO_FEATURES
+    )
     time, earliest, latest = (float(each[0]) for each in first_crossing(goal))
     return earliest, time, latest, time == 0
 
@@ -36,7 +40,9 @@ def reach(target, above=True, **line):
 def test_the_probability_is_that_of_the_band():
     """At t = 8 the median is 20 and the margin 4, which at 95% is 1.96 deviations."""
     for target, chance in {16: 0.975, 20: 0.5, 22: 0.16355, 24: 0.025}.items():
-        goal = Goal.of(outlook(), tf.constant([target], tf.float64), tf.constant([True]), None)
+        goal = Goal.of(
+            outlook(), tf.constant([target], tf.float64), tf.constant([True]), NO_FEATURES
+        )
         found = probability_by(goal, tf.constant([8], tf.float64), level=0.95)
         assert float(found[0]) == pytest.approx(chance, abs=1e-4)
 

@@ -101,14 +101,17 @@ def test_format_3_has_its_capacities_history_and_comparisons():
     assert both.rate_difference == pytest.approx(0, abs=1e-3)
 
 
-def test_a_stored_model_takes_a_retrain_and_a_rollback(folder, tmp_path):
-    copy, day = shutil.copytree(folder, tmp_path / "disks"), np.arange(30)
+@pytest.fixture(scope="module")
+def retrained():
+    day = np.arange(30)
     table = pd.DataFrame({"day": pd.date_range("2030-01-01", periods=30), "disk": "exact"})
     table = table.assign(load=np.sin(day * day), used=2 ** (day / 5))
-    assert (
-        train(table, time="day", value="used", features="load", by="disk", capacity=9).export(copy)
-        == 2
-    )
+    return train(table, time="day", value="used", features="load", by="disk", capacity=9)
+
+
+def test_a_stored_model_takes_a_retrain_and_a_rollback(folder, retrained, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "disks")
+    assert retrained.export(copy, report=False) == 2
     with load(copy) as model:
         assert model.current_rate().current_doubling_time[0] == pytest.approx(5)
     with load(copy, version=rollback(copy)) as model:

@@ -1,22 +1,35 @@
+import fcntl
+import os
+
 import pytest
 
 from .models import like_stored, write_all
 from .servers import serve
 
 
+def written_once(tmp_path_factory, name, write):
+    """A folder that all the test processes share, and only read."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with (shared / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (shared / name).exists():
+            (shared / name).mkdir()
+            write(shared / name)
+    return shared / name
+
+
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
-    root = tmp_path_factory.mktemp("repository")
-    write_all(root)
-    return root
+    return written_once(tmp_path_factory, "repository", write_all)
 
 
 @pytest.fixture(scope="session")
 def fresh(tmp_path_factory):
     """In today's format, to serve beside the stored format 1. Its `exact` doubles in 5 days."""
-    folder = tmp_path_factory.mktemp("formats") / "fresh"
-    like_stored(a=3, exact=5).export(folder, report=False)
-    return folder
+    return written_once(
+        tmp_path_factory, "fresh", lambda at: like_stored(a=3, exact=5).export(at, report=False)
+    )
 
 
 @pytest.fixture(scope="session")

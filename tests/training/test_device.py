@@ -64,22 +64,24 @@ def test_so_has_every_operation_that_trains_an_s_curve():
     assert without_gpu_kernel(program("CPU:0", 16, xla=False)) == set()
 
 
-def test_the_stablehlo_programs_give_the_same_answers_through_jax(script, programs, tmp_path):
+def test_the_stablehlo_programs_give_the_same_answers_through_jax(script, tmp_path):
+    script["write_all"](script["made_up_table"](series=5), tmp_path)
+    command = [sys.executable, SCRIPTS / "run_stablehlo.py", tmp_path]
+
     def run():
-        command = [sys.executable, SCRIPTS / "run_stablehlo.py", tmp_path]
         return subprocess.run(command, capture_output=True, text=True)
 
-    script["write_lines"](*programs["squared"], tmp_path / "squared")
-    arrays = dict(np.load(tmp_path / "squared.npz"))
-    np.savez(tmp_path / "squared.npz", **arrays | {"answer kernel": arrays["answer kernel"] + 1e-5})
-    assert "An answer differs" in run().stderr
-
-    script["write_all"](script["made_up_table"](series=5), tmp_path)
     done = run()
     assert (done.returncode, done.stdout.count(" ms\n")) == (0, 4), done
     # Newer JAX refuses an operation from any other dialect.
     texts = "".join(path.read_text() for path in tmp_path.glob("*.mlir"))
     assert set(re.findall(r'= "?(\w+)\.\w+', texts)) <= {"stablehlo", "func"}
+
+    for name in ("huber", "poisson", "logistic"):
+        (tmp_path / f"{name}.mlir").unlink()
+    arrays = dict(np.load(tmp_path / "squared.npz"))
+    np.savez(tmp_path / "squared.npz", **arrays | {"answer kernel": arrays["answer kernel"] + 1e-5})
+    assert "An answer differs" in run().stderr
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
@@ -18,10 +19,16 @@ def fit():
     return train()
 
 
+@pytest.fixture(scope="module")
+def original(fit, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    fit.export(folder)
+    return folder
+
+
 @pytest.fixture
-def folder(fit, tmp_path):
-    fit.export(tmp_path / "moore")
-    return tmp_path / "moore"
+def folder(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "moore")
 
 
 def contents(folder):
@@ -93,9 +100,16 @@ def test_a_full_disk_changes_nothing(fit, folder, room):
     assert contents(folder) == before
 
 
-def test_eight_trainers_get_eight_versions(fit, tmp_path, start_cli):
+def test_eight_trainers_get_eight_versions(fit, original, tmp_path, start_cli):
     arguments = ("train", "--out", tmp_path / "moore", "--json", "--no-report")
-    trainers = [start_cli(*arguments) for _ in range(8)]
+    # Tracing takes seconds each, and has no part in the race.
+    copy = f"""
+import shutil
+from growthcast.training import publish
+ready = {str(original / "1")!r}
+publish.write_saved_model = lambda *given: shutil.copytree(ready, given[-1], dirs_exist_ok=True)
+"""
+    trainers = [start_cli(*arguments, prelude=copy) for _ in range(8)]
 
     claimed = [json.loads(trainer.finish().stdout)["version"] for trainer in trainers]
 

@@ -1,6 +1,7 @@
 """Puts the forecasts of the series that have an S-curve on that curve."""
 
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def follow(
     series, counts = bends.series, prospects.knot_counts[bends.series]
     own, ends = np.repeat(np.arange(len(series)), counts), np.cumsum(counts)
     places = np.arange(len(own)) + np.repeat(predictive.bounds[series + 1] - ends, counts)
-    now, knots, at_knots = ends - FUTURE_KNOTS, predictive.knots.copy(), bends.where(own)
+    now, knots, at_knots = ends - FUTURE_KNOTS, predictive.knots.copy(), bends.take(own)
     time = predictive.last[series[own]] + knots[places, 0]
     value, margins, noise = _own_margins(at_knots, time)
 
@@ -81,8 +82,10 @@ def _own_margins(bends: Bends, time: Floats) -> tuple[Floats, Floats, Floats]:
     room = 1 - bends.weights[:, 2] * value
 
     def margin(*slopes: Floats | float) -> Floats:
-        along = np.column_stack(np.broadcast_arrays(*slopes))
-        variance = np.einsum("ki,kij,kj->k", along, bends.covariance, along)
+        pairs = combinations_with_replacement(range(3), 2)
+        variance = sum(
+            (1 + (i != j)) * slopes[i] * slopes[j] * bends.covariance[:, i, j] for i, j in pairs
+        )
         found: Floats = bends.quantile * np.sqrt(np.abs(variance))
         return found
 

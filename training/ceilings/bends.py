@@ -55,14 +55,14 @@ class Bends:
         margins: Floats = self.quantile[:, None] * errors / units
         return margins
 
-    def where(self, kept: Bools | Ints) -> Self:
-        rows = {f.name: getattr(self, f.name)[kept] for f in fields(self)[:-1]}
+    def take(self, positions: Ints) -> Self:
+        rows = {f.name: getattr(self, f.name).take(positions, axis=0) for f in fields(self)[:-1]}
         return type(self)(**rows, losses=self.losses)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         rows = {f.name: np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(cls)[:-1]}
-        return cls(**rows, losses=parts[0].losses).where(np.argsort(rows["series"]))
+        return cls(**rows, losses=parts[0].losses).take(np.argsort(rows["series"]))
 
     def added_to(self, lines: GrowthModel) -> GrowthModel:
         """The model with one more curve, which these series follow."""
@@ -97,28 +97,34 @@ def curve_at(time: Floats, weights: Floats) -> Floats:
     return value
 
 
-@np.errstate(all="ignore")
-def fit_bends(
-    cells: Cells, own: Ints, length: int, last: Floats, options: Options, device: str, xla: bool
-) -> Bends:
-    """For the series at the positions `own`, which have at most `length` cells."""
+def padded(cells: Cells, own: Ints, length: int) -> Columns:
+    """The cells of the series at the positions `own`, made up to `length` with empty ones."""
     starts, stops = cells.bounds[own, None], cells.bounds[own + 1, None]
     places = np.minimum(starts + np.arange(length), stops - 1)
     present = starts + np.arange(length) < stops
-    weights_column = c.WEIGHT if cells.table.shape[1] > c.WEIGHT else c.COUNT
-    time, value, count, weight, scatter = (
-        cells.table[:, column][places]
-        for column in (c.TIME, c.MEAN, c.COUNT, weights_column, c.SCATTER)
-    )
-    count, weight = count * present, weight * present / np.sum(weight * present, 1, keepdims=True)
+    weight = c.WEIGHT if cells.table.shape[1] > c.WEIGHT else c.COUNT
+    columns = {"time": c.TIME, "value": c.MEAN, "scatter": c.SCATTER}
+    return {name: cells.table[:, column][places] for name, column in columns.items()} | {
+        "count": cells.table[:, c.COUNT][places] * present,
+        "weight": cells.table[:, weight][places] * present,
+        "series": cells.series.start + own,
+        "unit": cells.unit[own],
+    }
+
+
+@np.errstate(all="ignore")
+def fit_bends(cells: Columns, last: Floats, options: Options, device: str, xla: bool) -> Bends:
+    """To `padded` cells."""
+    time, value, count, series = (cells[name] for name in ("time", "value", "count", "series"))
+    weight = cells["weight"] / cells["weight"].sum(axis=1, keepdims=True)
     middle, size = np.sum(weight * time, axis=1), value.max(axis=1)
     spread = np.sqrt(np.sum(weight * np.square(time - middle[:, None]), axis=1))
     data = {"time": (time - middle[:, None]) / spread[:, None], "value": value / size[:, None]}
-    data |= {"weight": weight, "fixed": np.full(len(own), options.ceiling is not None)}
-    within = np.nansum(scatter * weight / count, axis=1) / size**2
+    data |= {"weight": weight, "fixed": np.full(len(series), options.ceiling is not None)}
+    within = np.nansum(cells["scatter"] * weight / count, axis=1) / size**2
 
-    series, size = cells.series.start + own, size * cells.unit[own]
-    inverse = size / options.ceiling if options.ceiling else np.full(len(own), 1 / 1.05)
+    size = size * cells["unit"]
+    inverse = size / options.ceiling if options.ceiling else np.full(len(series), 1 / 1.05)
     trained = train_curves(data, _start(data, inverse), device, xla=xla)
     found = _errors(data, trained["weights"], count.sum(axis=1), within, options)
     return Bends(series, last[series] + middle, spread, size, **trained, **found)

@@ -107,16 +107,20 @@ def train_curves(data: Columns, start: np.ndarray, device: str, *, xla: bool) ->
     pending, losses = np.arange(len(start)), []
     # The few that need many steps would hold up all the others.
     for steps in (_FIRST_ROUND, MAX_STEPS):
+        if not len(pending):
+            break
         size = LARGE_BATCH if len(pending) > 4 * SMALL_BATCH else SMALL_BATCH
         unfinished = np.zeros(len(start), bool)
+        with tf.device(device), _TRACING:
+            variables = [tf.Variable(np.zeros(shape)) for shape in ((1, size), size, size)]
+            train = program(device, size, xla and size == LARGE_BATCH)
         for first in range(0, len(pending), size):
             own = np.resize(pending[first : first + size], size)
             batch = {name: array[own] for name, array in data.items()} | {"damping": damping[own]}
             slope, bias, inverse = weights[own].T
             with tf.device(device):
-                variables = [tf.Variable(each) for each in (slope[None], bias, inverse)]
-                with _TRACING:
-                    train = program(device, size, xla and size == LARGE_BATCH)
+                for variable, each in zip(variables, (slope[None], bias, inverse), strict=True):
+                    variable.assign(each, read_value=False)
                 tensors = {name: tf.constant(array) for name, array in batch.items()}
                 taken, end = train(tensors, variables, tf.constant(steps))
             weights[own], damping[own] = end.best.weights.numpy().T, end.damping.numpy()

@@ -18,7 +18,7 @@ from growthcast.training.reading.converting import Converter, complaint
 from growthcast.training.reading.dates import DateReader
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.filters import Where, time_range
-from growthcast.training.reading.formats.sheet import Batch, Sheet, length
+from growthcast.training.reading.formats.sheet import Batch, Sheet, at_least, length
 from growthcast.training.reading.guessing.calendars import TimeReader
 from growthcast.training.reading.guessing.conventions import factor_to
 from growthcast.training.reading.series import BLANK, SeriesCoder
@@ -27,6 +27,8 @@ from growthcast.training.table import Chunk
 
 _MOST_NOTES = 30
 _ROWS_WORTH_THREADS = 1_000_000
+_ROWS_PER_SERIES = 4
+"""A chunk costs some work for every series known so far, which this many rows repay."""
 
 
 @dataclass
@@ -99,7 +101,7 @@ class Reader:
         for done, sheet in enumerate(map(self.files.__getitem__, self.share)):
             self._starts.append(start)
             self._places.append(sheet.locate)
-            for batch in self._open(sheet):
+            for batch in at_least(lambda: _ROWS_PER_SERIES * len(self._coder), self._open(sheet)):
                 rows = range(start, start := start + length(batch))
                 chunk = self._chunk(batch, rows)
                 self.progress = (done + sheet.progress) / len(self.share)

@@ -3,9 +3,9 @@
 import copy
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from itertools import repeat
 from typing import IO, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -45,6 +45,18 @@ class Block:
     def columns(self) -> tuple[Floats, ...]:
         return (*self.inputs, self.value, *self.weights)
 
+    @property
+    def row_numbers(self) -> Ints:
+        return np.arange(self.row.start, self.row.stop) if isinstance(self.row, range) else self.row
+
+    @classmethod
+    def joined(cls, blocks: list[Self]) -> Self:
+        if len(blocks) == 1:
+            return blocks[0]
+        parts = ((*b.columns, b.row_numbers, b.segments.label_of_rows) for b in blocks)
+        *columns, row, series = map(np.concatenate, zip(*parts, strict=True))
+        return blocks[0]._with_columns(columns, Segments.single(len(row)), row).grouped_by(series)
+
     def cut(self, start: int, stop: int) -> Self:
         columns = [column[start:stop] for column in self.columns]
         return self._with_columns(columns, self.segments.cut(start, stop), self.row[start:stop])
@@ -62,9 +74,8 @@ class Block:
         segments, arranged = Segments.grouping(series)
         if arranged is None:
             return replace(self, segments=segments)
-        row = np.arange(self.row.start, self.row.stop) if isinstance(self.row, range) else self.row
         each: Any = in_parallel if len(series) >= _ROWS_WORTH_THREADS else map
-        *columns, row = each(arranged, (*self.columns, row))
+        *columns, row = each(arranged, (*self.columns, self.row_numbers))
         return self._with_columns(columns, segments, row)
 
     def _with_columns(self, columns: list[Floats], segments: Segments, row: Ints | range) -> Self:
@@ -161,18 +172,15 @@ class Rows:
         """From now on, calls this table's series i by the cluster's number for it."""
         blocks, self._kept, self._kept_bytes = self._replay(self._kept), [], 0
         for block in blocks:
-            series = np.repeat(numbers[block.segments.labels], block.segments.lengths)
-            self._keep(block.grouped_by(series))
+            self._keep(block.grouped_by(numbers[block.segments.label_of_rows]))
 
     def _blocks(self, series: range | None) -> Iterator[tuple[Block, int]]:
         """Each comes with the number of edits that were made before it was added."""
         chunks = self._replay(self._kept) if self._started else self._read()
         self._started = True
-        for chunk, edits_before in chain(zip(chunks, repeat(0)), self._added):
-            step = int(np.clip(_NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2), *_BLOCK_ROWS))
-            rows = slice(0, len(chunk.value)) if series is None else chunk.segments.rows_of(series)
-            for start in range(rows.start, rows.stop, step):
-                yield chunk.cut(start, min(start + step, rows.stop)), edits_before
+        yield from zip(_in_blocks(chunks, series), repeat(0))
+        for chunk, edits_before in self._added:
+            yield from zip(_in_blocks([chunk], series), repeat(edits_before))
 
     def _read(self) -> Iterator[Block]:
         for chunk in self.table.chunks():
@@ -208,6 +216,29 @@ class Rows:
                 f"Cannot keep the table's numbers in {tempfile.gettempdir()}: {error.strerror}. "
                 "Set TMPDIR to a folder with room for 8 bytes a cell."
             ) from error
+
+
+def _in_blocks(chunks: Iterable[Block], series: range | None) -> Iterator[Block]:
+    """A few series may have a few rows in every chunk, as in a table sorted by time. Such scraps
+    are joined, because each block has fixed costs."""
+    scraps: list[Block] = []
+    held = 0
+    for chunk in chunks:
+        step = int(np.clip(_NUMBERS_PER_BLOCK // (len(chunk.inputs) + 2), *_BLOCK_ROWS))
+        rows = slice(0, len(chunk.value)) if series is None else chunk.segments.rows_of(series)
+        for start in range(rows.start, rows.stop, step):
+            block = chunk.cut(start, min(start + step, rows.stop))
+            is_scrap = series is not None and 2 * len(block.value) < step
+            if scraps and (held >= step or not is_scrap):
+                yield Block.joined(scraps)
+                scraps, held = [], 0
+            if is_scrap:
+                scraps.append(block)
+                held += len(block.value)
+            else:
+                yield block
+    if scraps:
+        yield Block.joined(scraps)
 
 
 class _Spilled:

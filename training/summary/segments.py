@@ -30,7 +30,8 @@ class Segments:
 
         def arranged(column: Array) -> Array:
             out: Array = np.empty_like(column, order="C")
-            _scatter(frozen(column).view(np.int64), labels, starts.copy(), out.view(np.int64))
+            words = frozen(column).view(np.int64)
+            _scatter(words, labels, distinct[0], starts.copy(), out.view(np.int64))
             return out
 
         return cls(distinct, bounds), arranged if len(starts) else None
@@ -41,6 +42,10 @@ class Segments:
     @property
     def lengths(self) -> Ints:
         return np.diff(self.bounds)
+
+    @property
+    def label_of_rows(self) -> Ints:
+        return np.repeat(self.labels, self.lengths)
 
     def rows_of(self, series: range) -> slice:
         """The rows whose label is in `series`."""
@@ -63,20 +68,21 @@ class Segments:
 
 @kernel
 def _count(labels: Ints) -> tuple[Ints, Ints, Ints]:
-    """The distinct labels and their bounds. If any label falls, also where each one starts."""
+    """The distinct labels and their bounds. If any label falls, also where each one starts,
+    from the least on."""
     least, most, falls, rises = labels[0], labels[0], 0, 0
     for row in range(len(labels) - 1):
         label = labels[row + 1]
         least, most = min(least, label), max(most, label)
         falls, rises = falls + (label < labels[row]), rises + (label > labels[row])
-    starts = np.zeros(most + 1 if falls else 0, np.intp)
+    starts = np.zeros(most - least + 1 if falls else 0, np.intp)
     distinct = np.empty(most - least + 1 if falls else rises + 1, np.intp)
     bounds, found = np.zeros(len(distinct) + 1, np.intp), 0
     for row in range(len(labels) if falls else 0):
-        starts[np.uintp(labels[row])] += 1
-    for label in range(least, len(starts)):
+        starts[np.uintp(labels[row] - least)] += 1
+    for label in range(len(starts)):
         if starts[label]:
-            distinct[found], bounds[found + 1] = label, bounds[found] + starts[label]
+            distinct[found], bounds[found + 1] = least + label, bounds[found] + starts[label]
             starts[label], found = bounds[found], found + 1
     while not falls and found <= rises:
         row = bounds[found]
@@ -90,9 +96,9 @@ def _count(labels: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 @kernel
-def _scatter(column: Ints, labels: Ints, free: Ints, out: Ints) -> None:
+def _scatter(column: Ints, labels: Ints, least: int, free: Ints, out: Ints) -> None:
     """Writing each row to its place is several times quicker than fetching it from there."""
     for row in range(len(labels)):
-        label = np.uintp(labels[row])
+        label = np.uintp(labels[row] - least)
         out[np.uintp(free[label])] = column[row]
         free[label] += 1

@@ -130,6 +130,22 @@ def test_the_order_of_a_long_series_with_a_feature_does_not_matter():
         pd.testing.assert_frame_equal(ask(in_order), ask(shuffled), rtol=1e-8)
 
 
+def test_many_series_sorted_by_time_in_many_files_answer_as_one_sorted_table(tmp_path):
+    random, t = np.random.default_rng(0), np.arange(24.0)
+    y = np.where(np.arange(3000)[:, None] % 100, 1, 1 / (1 + np.exp(4 - t / 2)))
+    y += random.normal(0, 0.002, y.shape)
+    table = pd.DataFrame({"key": np.arange(3000).repeat(24), "t": np.tile(t, 3000), "y": y.ravel()})
+    for day, rows in table.groupby("t"):
+        rows.to_parquet(tmp_path / f"{day:02.0f}.parquet")
+
+    by_time, by_series = (
+        train(rows, time="t", value="y", by="key") for rows in (sorted(tmp_path.iterdir()), table)
+    )
+
+    assert np.mean(by_time.results["shape"][::100] == "logistic") > 0.9
+    pd.testing.assert_frame_equal(by_time.forecast([30]), by_series.forecast([30]), rtol=1e-7)
+
+
 def assorted(seed):
     """Forty series of every kind that calibration knows, and the times after each to ask about."""
     windows = simulated.assorted(40, np.random.default_rng([1, seed]), 8, 300)

@@ -10,6 +10,8 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlwt
 
@@ -291,3 +293,28 @@ def test_json_lines_may_hold_a_series_each(read):
 def test_json_columns_of_unequal_length_are_refused(read):
     with pytest.raises(DataError, match="'t' and 'y' differ in length"):
         read(b'{"t": [1, 2, 3], "y": [1, 2]}')
+
+
+def test_many_series_come_in_few_chunks_whatever_each_batchs_categories(
+    read, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("growthcast.training.reading.formats.frames._CELLS_PER_BATCH", 1)
+    names = np.array([f"disk-{number}" for number in range(4000)]).repeat(10)
+    table = pd.DataFrame(
+        {"key": names, "t": np.tile(np.arange(10.0), 4000), "y": np.arange(40_000.0)}
+    )
+    groups = [
+        pa.Table.from_pandas(table[start : start + 1000].astype({"key": "category"}))
+        for start in range(0, len(table), 1000)
+    ]
+    with pq.ParquetWriter(tmp_path / "disks.parquet", groups[0].schema) as writer:
+        for group in groups:
+            writer.write_table(group)
+
+    found = read(tmp_path / "disks.parquet", time="t", value="y", by="key")
+
+    assert found.rows == list(table.itertuples(index=False, name=None))
+    assert (
+        len(list(open_table(tmp_path / "disks.parquet", time="t", value="y", by="key").chunks()))
+        < 15
+    )

@@ -2,17 +2,20 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
+import pyarrow as pa
+
 from growthcast.model.errors import DataError
-from growthcast.training.reading.cells import SPACES, Cells, as_names, as_text
-from growthcast.training.reading.limits import MAX_CELLS, MAX_COLUMNS
+from growthcast.training.reading.cells import SPACES, Cells, as_names, as_one_array, as_text
+from growthcast.training.reading.limits import MAX_CELLS, MAX_COLUMNS, MIB
 
 Batch: TypeAlias = dict[str, Cells]
 
 _SAMPLE_ROWS = 1000
+_MOST_JOINED_BYTES = 256 * MIB
 
 
 class Sheet:
@@ -61,6 +64,36 @@ class Sheet:
 
 def length(batch: Batch) -> int:
     return len(next(iter(batch.values())))
+
+
+def at_least(rows: Callable[[], int], batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Joins neighbours until they have this many rows, as far as their types and sizes allow."""
+
+    def types(batch: Batch) -> list[object]:
+        return [cells.type for cells in batch.values()]
+
+    def joined() -> Batch:
+        parts = held.copy()
+        held.clear()
+        return {n: _end_to_end([part[n] for part in parts]) for n in parts[0]}
+
+    held: list[Batch] = []
+    for batch in batches:
+        if held and types(batch) != types(held[0]):
+            yield joined()
+        held.append(batch)
+        size = sum(cells.nbytes for part in held for cells in part.values())
+        if sum(map(length, held)) >= rows() or size > _MOST_JOINED_BYTES:
+            yield joined()
+    if held:
+        yield joined()
+
+
+def _end_to_end(parts: list[Cells]) -> Cells:
+    if len(parts) > 1 and pa.types.is_dictionary(kind := parts[0].type):
+        # Together they may have more names than their own indices can count.
+        parts = [part.cast(pa.dictionary(pa.int32(), kind.value_type)) for part in parts]
+    return as_one_array(pa.chunked_array(parts))
 
 
 def check_size(label: str, rows: int, columns: int) -> None:
