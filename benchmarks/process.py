@@ -104,6 +104,10 @@ def _extremes() -> Iterator[Row]:
     asked = process(sys.executable, "-c", ASK_WIDE)
     yield Row("5,000 forecasts from two such series, in a server's runtime", str(asked))
 
+    by_time = f"'disk-' || i % 400000 AS k, i // 400000 AS t, exp(0.05 * t + {NOISE} / 3) AS y"
+    fleet = train("fleet", 10_000_000, by_time, "--by", "k")
+    yield Row("400,000 series of 25 rows, sorted by time", fleet)
+
     tiny = f"'disk-' || i // 5 AS k, i % 5 AS t, exp(0.05 * t + {NOISE} / 3) AS y"
     trained = train("tiny", 5_000_000, tiny, "--by", "k")
     size = sum(path.stat().st_size for path in Path("models/tiny").rglob("*")) / 1e6

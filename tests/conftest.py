@@ -44,9 +44,19 @@ def cli(capsys, monkeypatch, tmp_path):
     return run
 
 
+@pytest.fixture(scope="module")
+def quick_export():
+    from tests.quick_export import quick_export
+
+    with quick_export():
+        yield
+
+
 _IN_CHILD = """
 import os, sys
 from growthcast.cli import main
+from tests.quick_export import quick_export
+quick_export().start()
 os.environ.update(environment)
 for descriptor, path in enumerate(logs, 1):
     os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)

@@ -13,6 +13,8 @@ import pytest
 
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 GROWTHCAST = Path(sys.executable).with_name("growthcast")
 NAMES = ["東京", "größe"]
 # Typer writes the first, Rich the second, and the third stays in the buffer until the end.

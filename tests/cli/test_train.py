@@ -11,6 +11,8 @@ import pytest
 from growthcast.model import ModelError
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 def strict_json(text):
     return json.loads(text, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))

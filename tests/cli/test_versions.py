@@ -10,6 +10,8 @@ import pytest
 
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):

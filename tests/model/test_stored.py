@@ -25,6 +25,8 @@ from growthcast.model.store.history import rollback
 from growthcast.model.store.manifest import FORMAT_VERSION
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 STORED = Path(__file__).parent / "stored"
 
 

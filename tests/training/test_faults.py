@@ -13,6 +13,8 @@ import pytest
 from growthcast.model import ModelError, load
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 @pytest.fixture(scope="module")
 def fit():
@@ -59,7 +61,7 @@ def test_sigkill_at_random_moments_leaves_only_whole_versions(fit, folder, start
     before, moments = contents(folder / "1"), random.Random(0)
     for _ in range(3):
         trainer = start_cli("train", "--out", folder)
-        time.sleep(moments.uniform(0, 3))
+        time.sleep(moments.uniform(0, 2))
         trainer.kill()
         trainer.join()
     # Chance alone seldom finds the short time in which a version is half written.
@@ -100,16 +102,9 @@ def test_a_full_disk_changes_nothing(fit, folder, room):
     assert contents(folder) == before
 
 
-def test_eight_trainers_get_eight_versions(fit, original, tmp_path, start_cli):
+def test_eight_trainers_get_eight_versions(fit, tmp_path, start_cli):
     arguments = ("train", "--out", tmp_path / "moore", "--json", "--no-report")
-    # Tracing takes seconds each, and has no part in the race.
-    copy = f"""
-import shutil
-from growthcast.training import publish
-ready = {str(original / "1")!r}
-publish.write_saved_model = lambda *given: shutil.copytree(ready, given[-1], dirs_exist_ok=True)
-"""
-    trainers = [start_cli(*arguments, prelude=copy) for _ in range(8)]
+    trainers = [start_cli(*arguments) for _ in range(8)]
 
     claimed = [json.loads(trainer.finish().stdout)["version"] for trainer in trainers]
 

@@ -12,6 +12,8 @@ from growthcast.model import DataError, UsageError, load
 from growthcast.model.framework import keras
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 def fitted(y, t=None, **options):
     return train(pd.DataFrame({"t": np.arange(len(y)) if t is None else t, "y": y}), **options)

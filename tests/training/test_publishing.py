@@ -9,6 +9,8 @@ import pytest
 from growthcast.model import ModelError, load
 from growthcast.training import train
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 def daily(days):
     t = np.arange(days)

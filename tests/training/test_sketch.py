@@ -66,3 +66,8 @@ def test_grouping_is_numpys_stable_sort(labels):
     order = (arranged or np.asarray)(np.arange(len(labels)))
     assert order.tolist() == np.argsort(labels, kind="stable").tolist()
     assert np.repeat(segments.labels, segments.lengths).tolist() == sorted(labels)
+
+
+def test_a_cut_does_not_keep_its_chunk_alive():
+    whole = Segments(np.arange(3), np.array([0, 2, 4, 6]))
+    assert not np.shares_memory(whole.cut(1, 5).labels, whole.labels)

@@ -13,8 +13,9 @@ from growthcast.training import train
 from growthcast.training.options import Options
 from growthcast.training.reading import open_table
 from growthcast.training.summary import clock, total
-from growthcast.training.summary.cluster import SINGLE_PROCESS, Cluster
+from growthcast.training.summary.cluster import SINGLE_PROCESS
 from growthcast.training.summary.summarise import summarise
+from tests.training.threaded_cluster import Member
 
 CASES = Path(__file__).parent / "forecast" / "cases"
 COLUMNS = {"time": "t", "value": "y", "by": "key"}
@@ -137,22 +138,6 @@ def test_error_bars_add_in_quadrature():
     table = panel().assign(sd=lambda rows: rows.key.map({"a": 3, "b": 4, "c": 12}))
     *_, block = summary_of(table, error="sd").rows
     np.testing.assert_allclose(block.weights[-1], 1 / 13**2)
-
-
-class Member(Cluster):
-    """One of two threads that exchange arrays as workers do."""
-
-    size = 2
-
-    def __init__(self, rank, board, barrier):
-        self.rank, self.is_chief, self.board, self.barrier = rank, rank == 0, board, barrier
-
-    def gather(self, mine):
-        self.board[self.rank] = mine
-        self.barrier.wait()
-        everyone = [dict(member) for member in self.board]
-        self.barrier.wait()
-        return everyone
 
 
 def test_two_members_find_the_same_total_and_capacities_as_one():

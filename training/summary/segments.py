@@ -57,7 +57,8 @@ class Segments:
         first = int(np.searchsorted(self.bounds, start, side="right")) - 1
         last = min(int(np.searchsorted(self.bounds, stop)), len(self))
         bounds = np.clip(self.bounds[first : last + 1], start, stop) - start
-        return type(self)(self.labels[first:last], bounds)
+        # Results keep their labels, and a view would keep a whole spilled chunk in memory.
+        return type(self)(self.labels[first:last].copy(), bounds)
 
     def among(self, rows: Ints) -> Self:
         """The segments that are left when only these rows, in order, are kept."""

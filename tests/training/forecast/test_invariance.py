@@ -14,8 +14,8 @@ from growthcast.training import train
 from growthcast.training.estimate import estimate
 from growthcast.training.options import Options
 from growthcast.training.reading import open_table
-from growthcast.training.summary.cluster import Cluster
 from growthcast.training.summary.summarise import summarise
+from tests.training.threaded_cluster import Member
 
 RANDOM = np.random.default_rng(0)
 
@@ -77,23 +77,6 @@ def test_a_series_with_no_fit_has_no_forecast():
     forecast = train(TABLE, time="t", value="y", by="key").forecast(5, series="unfit").iloc[0]
     assert forecast.status.startswith("too few rows")
     assert np.isnan(forecast.value)
-
-
-class Member(Cluster):
-    """One of several threads that exchange arrays as workers do."""
-
-    def __init__(self, rank, board, barrier):
-        self.rank, self.board, self.barrier, self.size = rank, board, barrier, barrier.parties
-
-    def gather(self, mine):
-        self.board[self.rank] = mine
-        self.barrier.wait()
-        everyone = [dict(member) for member in self.board]
-        self.barrier.wait()
-        return everyone
-
-    def add(self, mine):
-        return sum(member["part"] for member in self.gather({"part": mine}))
 
 
 def test_a_cluster_finds_the_same_change_though_one_member_has_no_rows():
