@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.installed
 COMPILED := .venv/.compiled
@@ -76,7 +76,7 @@ check-install: $(READY) ## Install a wheel, a git URL and the lowest versions in
 picture: $(READY) ## Redraw the README's picture
 	$(BIN)/python scripts/draw_readme_picture.py
 
-LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
-lock: | $(BIN)/uv ## Pin the dependencies of pyproject.toml in requirements/
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --upgrade --no-header --no-annotate
+lock: | $(BIN)/uv ## Pin the latest releases of the dependencies of pyproject.toml in requirements/
 	$(LOCK) --group dev --output-file requirements/dev.txt
 	$(LOCK) --group dev --group bench --constraints requirements/dev.txt --output-file requirements/bench.txt

@@ -5,9 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 
 class Row(NamedTuple):
@@ -22,12 +20,12 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Timed(Generic[T]):
+class Timed[T]:
     seconds: float
     answer: T
 
 
-def timed(work: Callable[[], T], *, repeats: int = 5, warm: bool = True) -> Timed[T]:
+def timed[T](work: Callable[[], T], *, repeats: int = 5, warm: bool = True) -> Timed[T]:
     """The median time of `work`, after one untimed call if `warm`."""
     if warm:
         work()

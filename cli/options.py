@@ -124,7 +124,7 @@ def _fitting(
 def with_fitting_options(command: Callable[..., None]) -> Callable[..., None]:
     """Shows those options on a command, and hands it the ones given as one argument, `fitting`."""
     shared = inspect.signature(_fitting).parameters
-    own = dict(inspect.signature(command, eval_str=True).parameters)
+    own = dict(inspect.signature(command).parameters)
     del own["fitting"]
 
     @functools.wraps(command)

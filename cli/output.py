@@ -1,7 +1,5 @@
 """Tables as terminal text, JSON and CSV. Whatever a name from the data holds, it stays text."""
 
-from __future__ import annotations
-
 import csv
 import json
 import math

@@ -74,7 +74,7 @@ def deploy(
     say("Start it from that folder with `docker compose up --build`.")
 
 
-def _announce(started: "Started", as_json: bool) -> None:
+def _announce(started: Started, as_json: bool) -> None:
     from growthcast.serving.engines import TITLES
 
     if as_json:

@@ -1,7 +1,5 @@
 """The options that say which model to ask, on disk or on a server."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

@@ -112,7 +112,7 @@ def train(
         tell(f"Report: {path / REPORT}")
 
 
-def _save_picture(fit: "Fit", path: Path) -> None:
+def _save_picture(fit: Fit, path: Path) -> None:
     try:
         fit.plot(diagnostics=False).savefig(path, dpi=150)
     except OSError as error:

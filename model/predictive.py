@@ -114,7 +114,7 @@ class Forecaster:
         self._names, self._widths = tuple(parts), tuple(part.shape[1] for part in columns)
         self.numbers = tf.Variable(np.hstack(columns, dtype=np.float64), trainable=False)
 
-    def of(self, series: tf.Tensor) -> "Outlook":
+    def of(self, series: tf.Tensor) -> Outlook:
         parts = tf.split(tf.gather(self.numbers, series), self._widths, axis=1)
         return Outlook(self, series, dict(zip(self._names, parts, strict=True)))
 
@@ -208,7 +208,7 @@ class Outlook:
         """The times of the future knots, from the last row."""
         return tf.gather(self.forecaster.times, self._knot_now + np.arange(FUTURE_KNOTS))
 
-    def take(self, rows: tf.Tensor) -> "Outlook":
+    def take(self, rows: tf.Tensor) -> Outlook:
         return self.forecaster.of(tf.gather(self.series, rows))
 
     @property

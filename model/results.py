@@ -45,7 +45,7 @@ class Results:
         rows = self.of(row)
         return {name: rows.field(name) for name in names}
 
-    def of(self, row: tf.Tensor) -> "ResultRows":
+    def of(self, row: tf.Tensor) -> ResultRows:
         return ResultRows(self, row)
 
 

@@ -5,7 +5,7 @@ The batch is dimension 0 of every input and output, and no row affects another.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +32,7 @@ from growthcast.model.results import Results
 from growthcast.model.runtime.dtypes import from_bytes, map_runs
 from growthcast.model.words import Statuses, Words
 
-Tensors: TypeAlias = dict[str, tf.Tensor]
-T = TypeVar("T")
+type Tensors = dict[str, tf.Tensor]
 
 _NAN = np.float64(np.nan)
 _UNKNOWN = 1 + BAD_QUESTIONS.index(UNKNOWN_SERIES)
@@ -260,7 +259,7 @@ class Signatures:
         goal = Goal.of(self.forecaster.of(self._known(row)), target, above, features)
         return probability_by(goal, self.model.curves[0].axis(time), self.description.level)
 
-    def _traced_once(
+    def _traced_once[T](
         self,
         question: Callable[..., T],
         row: tf.Tensor,

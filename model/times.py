@@ -4,7 +4,7 @@ import re
 import unicodedata
 from datetime import UTC, date, datetime
 from functools import cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from growthcast.model.arrays import Floats
 from growthcast.model.errors import UsageError
 
-Order: TypeAlias = Literal["day", "month", "year"]
+type Order = Literal["day", "month", "year"]
 """What comes first in a date such as 01/02/03."""
 
 DAY = 86_400
@@ -122,7 +122,7 @@ def _numbers(times: NDArray[Any]) -> Floats:
     if times.dtype.kind not in "Mm":
         try:
             return times.astype(np.float64, copy=False)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     shown = ", ".join(repr(str(time)) for time in times[:3])
     raise UsageError(

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 import numpy as np
@@ -15,8 +15,6 @@ from growthcast.model.errors import UsageError
 from growthcast.serving.connection import Connection, VersionChangedError
 from growthcast.serving.errors import RejectedError, UnavailableError
 from growthcast.serving.protocol import ModelSpec
-
-T = TypeVar("T")
 
 # With no fingerprint to go by, a restart may have put another model under the same number.
 _REMEMBER_SECONDS = 1
@@ -74,7 +72,7 @@ class Client(Answers):
         columns = {name: np.asarray(column) for name, column in inputs.items()}
         return self._on_one_version(lambda: self._connection.predict(signature, columns))
 
-    def with_version(self, question: Callable[[Endpoint], T]) -> T:
+    def with_version[T](self, question: Callable[[Endpoint], T]) -> T:
         """Runs `question` against the served version, and again if that changes meanwhile."""
         return self._on_one_version(lambda: self._ask(question))
 
@@ -87,7 +85,7 @@ class Client(Answers):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _on_one_version(self, attempt: Callable[[], T]) -> T:
+    def _on_one_version[T](self, attempt: Callable[[], T]) -> T:
         deadline = None
         while deadline is None or time.monotonic() < deadline:
             try:
@@ -99,14 +97,14 @@ class Client(Answers):
             f"The served version kept changing for {self._timeout:g} s. Pin a version or a label."
         )
 
-    def _ask(self, question: Callable[[Endpoint], T]) -> T:
+    def _ask[T](self, question: Callable[[Endpoint], T]) -> T:
         known = self._known
         if known is None or time.monotonic() > known.expires:
             known = self._known = _KnownVersion(self._connection)
         replies = known.replies
         try:
             answer = question(known.version)
-        except (UsageError, RejectedError):
+        except UsageError, RejectedError:
             known.confirm()  # The question may suit a version that we have not yet seen.
             raise
         if known.replies == replies:

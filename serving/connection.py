@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import grpc
 import numpy as np
@@ -18,7 +18,7 @@ from growthcast.model.runtime import tensors
 from growthcast.serving import protocol
 from growthcast.serving.errors import NotServedError, RejectedError, ServingError, UnavailableError
 
-_Asking: TypeAlias = Callable[[Columns], Any]
+type _Asking = Callable[[Columns], Any]
 """Makes the request for some inputs."""
 
 _CHUNKS_IN_FLIGHT = 3

@@ -104,7 +104,7 @@ def _docker_engine() -> tuple[str, int] | None:
     command = ["docker", "info", "--format", "{{.Architecture}} {{.ServerVersion}}"]
     try:
         said = subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True, timeout=5)
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None
     facts = re.match(r"(\S+) v?(\d*)", said)
     return (facts[1], int(facts[2] or 0)) if facts else None

@@ -140,7 +140,7 @@ def _answers(host: str, port: int, config: VettedConfig) -> bool:
         with closing(HTTPConnection(host, port, timeout=1)) as connection:
             connection.request("GET", tf_serving.status_path(min(config.models)))
             return b'"AVAILABLE"' in connection.getresponse().read()
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return False
 
 

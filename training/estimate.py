@@ -35,7 +35,7 @@ class Estimate:
     bends: Bends | None
     prospects: Prospects
     predictive: Predictive
-    by_hand: "Retrained | None"
+    by_hand: Retrained | None
 
     @property
     def summary(self) -> Summary:

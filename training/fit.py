@@ -21,7 +21,7 @@ class Fit(FittedModel):
 
         return publish_fit(self, Path(folder), report=report, force=force)
 
-    def plot(self, series: SeriesNames = None, *, diagnostics: bool = True) -> "Figure":
+    def plot(self, series: SeriesNames = None, *, diagnostics: bool = True) -> Figure:
         """The report's charts as one Matplotlib figure: of the series given, or the report's own.
 
         `diagnostics` are the residuals, predicted against actual, and the loss per step.

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,6 @@ from growthcast.training.summary.candidates import scales_for
 if TYPE_CHECKING:
     from growthcast.training.by_hand import Descent
 
-T = TypeVar("T")
 _NUMERIC_FIELDS = [n for n in fields.RESULT if n not in ("status", "shape", "loss", "seasons")]
 
 
@@ -63,7 +62,7 @@ class FittedModel(Answers):
         return self.estimate.summary.rows.cluster.is_chief
 
     @property
-    def descent(self) -> "Descent | None":
+    def descent(self) -> Descent | None:
         """The run behind a fit by classic gradient descent, with its history."""
         return self.estimate.by_hand and self.estimate.by_hand.descent
 
@@ -103,7 +102,7 @@ class FittedModel(Answers):
             names, joints = estimate.summary.names, estimate.summary.joints
             return Signatures(names, joints, estimate.stored_words(), forecaster, self._results)
 
-    def with_version(self, question: Callable[[Endpoint], T]) -> T:
+    def with_version[T](self, question: Callable[[Endpoint], T]) -> T:
         return question(self._version)
 
     def per(self, unit: Unit) -> Self:

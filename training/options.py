@@ -4,18 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from growthcast.model.errors import UsageError
 
-Trend: TypeAlias = Literal["auto", "exponential", "linear", "logistic", "power"]
-Loss: TypeAlias = Literal["auto", "squared", "poisson", "huber"]
-Noise: TypeAlias = Literal["auto", "independent"]
-Unit: TypeAlias = Literal["year", "month", "week", "day", "hour", "second"]
-Device: TypeAlias = Literal["auto", "cpu", "gpu"]
-Column: TypeAlias = str | int
+# Not `type` statements: for one of those, Typer's help shows the name in place of the choices.
+Trend = Literal["auto", "exponential", "linear", "logistic", "power"]
+Loss = Literal["auto", "squared", "poisson", "huber"]
+Noise = Literal["auto", "independent"]
+Unit = Literal["year", "month", "week", "day", "hour", "second"]
+Device = Literal["auto", "cpu", "gpu"]
+type Column = str | int
 """A name, or a number from 1."""
-Progress: TypeAlias = Callable[[str, float | None], None]
+type Progress = Callable[[str, float | None], None]
 """Hears the stage under way, and the share of it that is done if that is known."""
 
 MOST_SEASONS = 2

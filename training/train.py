@@ -3,11 +3,9 @@
 Each step is imported when its turn comes, so that a bad option or file is refused at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, cast
 
 from growthcast.training.options import Progress, split_options
 
@@ -16,7 +14,7 @@ if TYPE_CHECKING:
 
     from growthcast.training.fit import Fit
 
-Source: TypeAlias = "str | Path | Sequence[str | Path] | pd.DataFrame"
+type Source = str | Path | Sequence[str | Path] | pd.DataFrame
 
 
 def train(
@@ -66,4 +64,4 @@ def train(
 
 def _unshared(source: Source) -> Source:
     """While a shallow copy of a DataFrame lives, pandas copies a column before any edit to it."""
-    return source.copy(deep=False) if hasattr(source, "iloc") else source  # type: ignore[union-attr]
+    return cast("pd.DataFrame", source).copy(deep=False) if hasattr(source, "iloc") else source

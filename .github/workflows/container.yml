@@ -20,7 +20,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: The contract suite, on the stock image
         run: make test-container
       - name: Build, start and ask what `growthcast deploy` writes

@@ -1,10 +1,8 @@
 """The methods that a fit, a published model and a client have in common."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from growthcast.model.arrays import Columns
 from growthcast.model.asking import questions, reaching
@@ -15,8 +13,6 @@ from growthcast.model.description import Description
 if TYPE_CHECKING:
     import pandas as pd
 
-T = TypeVar("T")
-
 
 class Answers(ABC):
     """Asks a model's signatures, and gives DataFrames.
@@ -26,7 +22,7 @@ class Answers(ABC):
     """
 
     @abstractmethod
-    def with_version(self, question: Callable[[Endpoint], T]) -> T:
+    def with_version[T](self, question: Callable[[Endpoint], T]) -> T:
         """Runs `question` against one version of the model, however many calls it makes."""
 
     @property

@@ -18,7 +18,7 @@ def in_chunks(run: Call, rows: int) -> Call:
         # The first call sets the signature up, which two threads would both do.
         parts = [run(signature, first, outputs)]
         if others:
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            with ThreadPoolExecutor(min(8, os.process_cpu_count() or 1)) as pool:
                 parts += pool.map(partial(run, signature, outputs=outputs), others)
         return join_rows(parts)
 

@@ -4,7 +4,7 @@ Each takes an `Endpoint` and gives a table as plain arrays, with dates where the
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from growthcast.model.asking.inputs import feature_matrix, names_of, same_length
 from growthcast.model.description import BAD_QUESTIONS, OK, UNKNOWN_SERIES, Description
 from growthcast.model.errors import UsageError
 
-SeriesNames: TypeAlias = str | Sequence[str] | NDArray[Any] | None
+type SeriesNames = str | Sequence[str] | NDArray[Any] | None
 
 _HISTORY_POINTS = 100
 

@@ -70,7 +70,7 @@ def clearest_first(results: Mapping[str, Any]) -> Ints:
     ranked = fastest_first(results)
     if have_levelled_off(results):
         return ranked
-    return ranked[np.argsort(-np.abs(pace(results).surely[ranked]), kind="stable")]
+    return ranked.take(np.argsort(-np.abs(pace(results).surely[ranked]), kind="stable"))
 
 
 def problems(results: Mapping[str, Any], most: int) -> list[Problem]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from growthcast.model.description import (
     Description,
 )
 
-Row: TypeAlias = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 _MOST_TERMS, _ROUNDING, _NO_RATE = 6, 1e-9, 1e-16
 _UNIT_WORDS = {*SECONDS_PER, "minute", "quarter", "decade", "step", "epoch", "generation"}

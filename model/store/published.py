@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from growthcast.model.asking.answers import Answers
 from growthcast.model.asking.chunks import in_chunks
@@ -12,8 +12,6 @@ from growthcast.model.runtime.session import Session
 from growthcast.model.runtime.tensors import decode
 from growthcast.model.runtime.warmup import warmup_requests
 from growthcast.model.store.manifest import WARMUP, DamagedVersionError, Manifest
-
-T = TypeVar("T")
 
 
 class PublishedModel(Answers):
@@ -29,7 +27,7 @@ class PublishedModel(Answers):
             raise DamagedVersionError(path, str(error)) from error
         self._loaded = Endpoint(in_chunks(self._session.run, 4096), self.version)
 
-    def with_version(self, question: Callable[[Endpoint], T]) -> T:
+    def with_version[T](self, question: Callable[[Endpoint], T]) -> T:
         return question(self._loaded)
 
     def close(self) -> None:

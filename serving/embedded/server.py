@@ -40,7 +40,7 @@ async def run_embedded(
     config_file: Path, network: Network, poll_seconds: float
 ) -> AsyncIterator[Running]:
     # Large requests wait their turn, which bounds the memory that they take.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(os.cpu_count()))
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(os.process_cpu_count()))
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # Requests already share out the cores.
     catalog = Catalog(config_file)
     metrics = Metrics(catalog)

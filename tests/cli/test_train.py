@@ -144,3 +144,7 @@ def test_a_retrain_keeps_the_kind_of_time(cli, tmp_path):
     with pytest.raises(ModelError, match="dated=False"):
         train("disk.csv").export("models/disk")
     assert doubling_time("--date-format", "unix", "--force") == pytest.approx(1)
+
+
+def test_the_help_lists_an_options_choices(cli):
+    assert "auto|cpu|gpu" in cli("train", "--help").stdout

@@ -30,7 +30,7 @@ def find_bends(summary: Summary, lines: Lines, prospects: Prospects) -> Bends | 
         tried &= _may_have_levelled_off(summary, prospects)
     if not tried.any():
         return None
-    xla = summary.sketch.count[tried].sum() >= _XLA_MIN_ROWS
+    xla = bool(summary.sketch.count[tried].sum() >= _XLA_MIN_ROWS)
 
     def in_some(cells: Cells) -> list[Columns]:
         counts = np.diff(cells.bounds)

@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
     facts: Floats
 
     @classmethod
-    def blank(cls, count: int) -> "Evidence":
+    def blank(cls, count: int) -> Evidence:
         shapes = ((HORIZONS,), (HORIZONS, FILTERS), (HORIZONS, FILTERS), (7, FILTERS))
         horizons, rise, spread, filters = (np.zeros((count, *shape)) for shape in shapes)
         allowed, traits = np.zeros((count, 2, FILTERS), np.bool_), np.zeros((count, TRAITS))

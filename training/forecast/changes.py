@@ -88,7 +88,7 @@ def _mark_jumps(course: Floats, marks: Floats, work: Floats) -> float:
 
 @leaf
 def _trimmed_mean(sizes: Floats) -> float:
-    mean, before = sizes.mean(), len(sizes)
+    mean, before = float(sizes.mean()), len(sizes)
     for _ in range(2):
         total, count = 0.0, 0
         for k in range(len(sizes)):
@@ -96,7 +96,7 @@ def _trimmed_mean(sizes: Floats) -> float:
         if count == before:
             break
         mean, before = total / count, count
-    return float(mean)
+    return mean
 
 
 @leaf

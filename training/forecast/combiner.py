@@ -9,7 +9,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,7 +21,7 @@ from growthcast.training.forecast.courses import LOG
 from growthcast.training.forecast.filters import WALK
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
-Array: TypeAlias = Any
+type Array = Any
 """An array, or in calibration a tensor."""
 
 # A blend of the filters for each of these, then the other outputs.

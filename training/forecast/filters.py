@@ -1,6 +1,6 @@
 """A bank of Kalman filters of level and slope, at uneven times, run side by side."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,13 +36,13 @@ PROCESSES, STRAIGHT, UNBENT = len(_GRID), 5, 7
 """How many there are, and how many of the first have a constant slope, or else none."""
 LINE, WALK = 0, 3
 HAS_SLOPE = _GRID[:, 4] > 0
-Process: TypeAlias = tuple[float, float, float, float, float, float]
+type Process = tuple[float, float, float, float, float, float]
 # Its parts, which are also the rows of `processes`. All but the last two are per step.
 NOISE, WANDER, BEND, FADE, SLOPED, COUNTS = range(6)
 # The rows of `Filtered.state`.
 LEVEL, SLOPE, LEVEL_LEVEL, LEVEL_SLOPE, SLOPE_SLOPE, SURPRISE, LOG_DETERMINANT = range(7)
 _SQUARES, _PRODUCT, _VARIANCE, _ROWS = 7, 8, 9, 10
-Motion: TypeAlias = tuple[float, float, float, float, float]
+type Motion = tuple[float, float, float, float, float]
 """Over a gap: the rise for each unit of slope, the share of the slope that is left, and what
 bending adds to the three covariances."""
 

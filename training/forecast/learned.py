@@ -101,7 +101,7 @@ class Forecasting:
             "freedom": facts[:, bank.FREEDOM],
         }
 
-    def _ahead(self, evidence: Evidence, inputs: Columns) -> "_Ahead":
+    def _ahead(self, evidence: Evidence, inputs: Columns) -> _Ahead:
         facts = evidence.facts
         combined = combiner.combine(combiner.shipped_weights(), inputs)
         on_log, on_linear = (
@@ -123,7 +123,7 @@ class Forecasting:
         )
 
     def _past(
-        self, cells: Cells, own: Ints, evidence: Evidence, ahead: "_Ahead"
+        self, cells: Cells, own: Ints, evidence: Evidence, ahead: _Ahead
     ) -> tuple[Floats, Floats, Floats]:
         """The knots, the rates at them, and `Past.peak`."""
         series, spans, logarithmic = cells.series.start + own, _spans(cells, own), ahead.logarithmic
@@ -162,7 +162,7 @@ class _Ahead:
     rate_error: Floats
     tails: Floats
 
-    def widen_to_hold(self, other: "_Ahead", rows: Ints) -> None:
+    def widen_to_hold(self, other: _Ahead, rows: Ints) -> None:
         self.values[rows, 1] = np.minimum(self.values[rows, 1], other.values[:, 1])
         self.values[rows, 2] = np.maximum(self.values[rows, 2], other.values[:, 2])
 

@@ -29,8 +29,8 @@ class Past(NamedTuple):
     value, and its last slope."""
 
     @classmethod
-    def blank(cls, cells: Ints) -> "Past":
-        knots = np.full((len(cells), _most_knots(cells.max()), 4), np.nan)
+    def blank(cls, cells: Ints) -> Past:
+        knots = np.full((len(cells), _most_knots(int(cells.max())), 4), np.nan)
         return cls(knots, np.empty(len(cells)), np.empty((len(cells), 4)))
 
 

@@ -1,7 +1,5 @@
 """The level and slope at each cell under one process, given the cells on both sides of it."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from growthcast.model.arrays import Floats
@@ -12,7 +10,7 @@ from growthcast.training.summary.kernels import inner, leaf
 LEVEL, SLOPE, ERROR = range(3)
 _VAGUE = 1e7
 """How much less is known of the slope at the start than two cells would tell."""
-State: TypeAlias = tuple[float, float, float, float, float]
+type State = tuple[float, float, float, float, float]
 """The level, the slope and their covariances, as in `Filtered.state`."""
 
 

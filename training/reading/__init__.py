@@ -106,7 +106,7 @@ def _check(asked: Selection) -> None:
         raise UsageError("--weight and --error both say how much a row counts. Give one of them.")
 
 
-def _history(source: Any, asked: Selection) -> "History | None":
+def _history(source: Any, asked: Selection) -> History | None:
     """None unless the source is a server. No message shows it, as it may hold a password."""
     sources = source if isinstance(source, list | tuple) else [source]
     urls = [each for each in sources if isinstance(each, str) and re.match("(?i)https?://", each)]

@@ -46,7 +46,7 @@ class Capacities:
     def add(self, series: Ints, times: Floats, capacities: Floats) -> None:
         given = ~(np.isnan(times) | np.isnan(capacities))
         series, times, capacities = series[given], times[given], capacities[given]
-        latest, found = self._room_for(series.max(initial=-1) + 1)
+        latest, found = self._room_for(int(series.max(initial=-1)) + 1)
         np.fmax.at(latest, series, times)
         newest = times == latest[series]
         found[series[newest]] = capacities[newest]

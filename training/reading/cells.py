@@ -6,7 +6,7 @@ The patterns in this package are valid both for `re` and for Arrow's RE2.
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from growthcast.model.arrays import Floats
 
-Cells: TypeAlias = Any
+type Cells = Any
 """One column as an Arrow array: text as it was written, or typed if the format has types."""
 
 EMPTY, UNREADABLE = math.nan, math.inf
@@ -96,7 +96,7 @@ def from_values(values: Sequence[Any]) -> Cells:
     """Python values as a typed column if they share a type, and as text if not."""
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+    except pa.ArrowException, OverflowError, TypeError, ValueError:
         return pa.array([as_text(value) for value in values], pa.string())
 
 

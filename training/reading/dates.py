@@ -126,7 +126,7 @@ class DateReader:
             try:
                 moment = datetime.strptime(text, form)
                 return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            except (ValueError, OverflowError, re.error):
+            except ValueError, OverflowError, re.error:
                 pass
         elif span := period(text, self.order):
             if (frequency := frequency_of(span)) in self.totals:

@@ -46,7 +46,7 @@ class Where:
                 self._seen[name] |= dict.fromkeys(cells[:1000])
         return keep
 
-    def within(self, sheet: Sheet) -> "Where":
+    def within(self, sheet: Sheet) -> Where:
         """The conditions on the columns that another table has too."""
         return Where({name: given for name, given in self._given.items() if name in sheet})
 

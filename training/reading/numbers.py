@@ -133,7 +133,7 @@ class NumberReader:
     """The first cell with which each of the `_LIBERTIES` was taken."""
 
     @classmethod
-    def like(cls, sample: Sequence[str], decimal: str) -> "NumberReader":
+    def like(cls, sample: Sequence[str], decimal: str) -> NumberReader:
         odd = [
             c for c in sample if not _PLAIN(c.replace(decimal, ".")) and c.lower() not in NO_VALUE
         ]

@@ -2,7 +2,7 @@
 # mypy: disable-error-code="no-untyped-call"
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from growthcast.model.arrays import Floats
 from growthcast.model.description import SECONDS_PER
 
-Kind: TypeAlias = Literal["linear", "log", "date", "count"]
+type Kind = Literal["linear", "log", "date", "count"]
 
 _MARGIN, _ROUNDING, _SMALLEST = 0.04, 1e-11, 1e-280
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E")

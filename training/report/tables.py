@@ -1,6 +1,6 @@
 """The page's tables. Each row maps headings to text."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from growthcast.training.fitted import FittedModel
 from growthcast.training.report.drawing import shorten
 from growthcast.training.report.plot_data import PlotData, names_of
 
-Table: TypeAlias = list[dict[str, str]]
+type Table = list[dict[str, str]]
 
 _FASTEST, _SLOWEST = 75, 25
 _MAX_PROBLEMS = 10

@@ -161,7 +161,8 @@ def _clearest(
                 time[first:], height[first:], zero[first:], period / bins, bins, repeats, enough
             )
             if gain > enough:
-                odds, variance = gain - max(least, 0), dot(pattern, pattern) / bins + closed.mean()
+                odds = gain - max(least, 0)
+                variance = float(dot(pattern, pattern) / bins + closed.mean())
                 strongest = len(passed) if odds > passed[strongest][1] else strongest
                 passed.append((period, odds, variance, pattern, closed))
     longer, _, most, pattern, closed = passed[strongest]

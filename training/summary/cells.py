@@ -7,7 +7,7 @@ times as wide as the next. Cells from different blocks and machines merge exactl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,7 @@ from growthcast.training.summary.rows import Block, Rows, weight_column
 from growthcast.training.summary.segments import Segments
 from growthcast.training.summary.sketch import Sketch, on_scale
 
-T = TypeVar("T")
-_Rows: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
+type _Rows = tuple[Floats, Floats, Floats, Floats, Floats]
 """Times, values, their logarithms, and any weights of each of those two."""
 
 # A cell's columns. TIME is from the series' last row, and the scatters are sums of squares.
@@ -74,7 +73,7 @@ class CellReader:
         self._passes = _runs(most, limit)
         self._kept: Cells | None = None
 
-    def map(self, work: Callable[[Cells], T], wanted: Bools | None = None) -> Iterator[T]:
+    def map[T](self, work: Callable[[Cells], T], wanted: Bools | None = None) -> Iterator[T]:
         """Does `work` on every core to the cells of one run of series after another, passing
         over any run that has no `wanted` series."""
         passes = [each for each in self._passes if wanted is None or wanted[slice(*each)].any()]
@@ -109,7 +108,7 @@ class CellReader:
             series, bounds.cumsum(), table, self._layout[series.start : series.stop, 2].copy()
         )
 
-    def _of_block(self, block: Block) -> "_Part":
+    def _of_block(self, block: Block) -> _Part:
         time, value, log = map(frozen, (block.inputs[0], block.value, on_scale(block.value, "log")))
         rows = time, value, log, weight_column(block, -1), weight_column(block, 0)
         labels, bounds = block.segments.labels, block.segments.bounds

@@ -1,17 +1,13 @@
 """Who shares the rows. A lone process is a cluster of one, so there is one code path."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from growthcast.model.arrays import Columns, Floats
 
 if TYPE_CHECKING:
     from growthcast.model.framework import tf
-
-T = TypeVar("T")
 
 
 class Cluster:
@@ -36,7 +32,7 @@ class Cluster:
         """The sum of every member's array."""
         return mine
 
-    def run(self, program: Callable[..., T], *arguments: Any) -> T:
+    def run[T](self, program: Callable[..., T], *arguments: Any) -> T:
         """Calls a `tf.function` that uses `graph_sum` or `graph_max`."""
         return program(*arguments)
 

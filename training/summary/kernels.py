@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 
 from growthcast.model import knots, patterns
 from growthcast.training.summary.first_run import FIRST_RUN
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Array = TypeVar("Array", bound=NDArray[Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
@@ -37,7 +34,7 @@ _CACHE = _cache_folder()
 event.register("numba:compile", FIRST_RUN)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles on first use, keeps the result on disk, and runs without the GIL."""
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     try:
@@ -49,17 +46,17 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = usual
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Is compiled into the kernels that call it, which is quicker. Python runs it as it is."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def leaf(function: Function) -> Function:
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """An `inner` function that makes no array, and so need not count references to any."""
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
-def frozen(column: Array) -> Array:
+def frozen[Array: NDArray[Any]](column: Array) -> Array:
     """One kind of array for every kernel, whatever holds the rows, so that each compiles once."""
     view = np.ascontiguousarray(column).view()
     view.flags.writeable = False

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import IO, Any, Self, TypeAlias, TypeVar
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from growthcast.training.summary.kernels import frozen
 from growthcast.training.summary.parallel import in_parallel
 from growthcast.training.summary.segments import Segments
 from growthcast.training.table import Chunk, Table
-
-T = TypeVar("T")
 
 _NUMBERS_PER_BLOCK = 2**20
 _BLOCK_ROWS = (2**13, 2**17)
@@ -85,7 +83,7 @@ class Block:
         )
 
 
-Edit: TypeAlias = Callable[[Block], Block]
+type Edit = Callable[[Block], Block]
 
 
 def weights_for(value: Floats, weight: Floats | None, table: Table) -> tuple[Floats, ...]:
@@ -131,7 +129,7 @@ class Rows:
     def chunk_count(self) -> int:
         return len(self._kept)
 
-    def map(self, work: Callable[[Block], T], series: range | None = None) -> Iterator[T]:
+    def map[T](self, work: Callable[[Block], T], series: range | None = None) -> Iterator[T]:
         """Does `work` on every core to each block, or to its rows of some `series`."""
 
         def edit_and_work(job: tuple[Block, int]) -> list[T]:
@@ -189,7 +187,7 @@ class Rows:
             yield block
 
     @staticmethod
-    def _replay(kept: "list[Block | _Spilled]") -> Iterator[Block]:
+    def _replay(kept: list[Block | _Spilled]) -> Iterator[Block]:
         return (each if isinstance(each, Block) else each.load() for each in kept)
 
     def _grouped(self, chunk: Chunk) -> Block:

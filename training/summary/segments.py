@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from growthcast.model.arrays import Ints
-from growthcast.training.summary.kernels import Array, frozen, kernel
+from growthcast.training.summary.kernels import frozen, kernel
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,14 @@ class Segments:
         return cls(np.zeros(1, np.intp), np.array([0, size]))
 
     @classmethod
-    def grouping(cls, labels: Ints) -> tuple[Self, Callable[[Array], Array] | None]:
+    def grouping(cls, labels: Ints) -> tuple[Self, Callable[[NDArray[Any]], NDArray[Any]] | None]:
         """The segments of these rows, and if they are not together yet, a stable way to make a
         column of numbers so."""
         labels = frozen(labels.astype(np.intp, copy=False))
         distinct, bounds, starts = _count(labels)
 
-        def arranged(column: Array) -> Array:
-            out: Array = np.empty_like(column, order="C")
+        def arranged(column: NDArray[Any]) -> NDArray[Any]:
+            out = np.empty_like(column, order="C")
             words = frozen(column).view(np.int64)
             _scatter(words, labels, distinct[0], starts.copy(), out.view(np.int64))
             return out

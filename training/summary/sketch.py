@@ -7,7 +7,7 @@ covariance as a triangular factor, because forming it outright would square the 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from growthcast.training.summary.loops import dot, extremes
 from growthcast.training.summary.rows import Block, weight_column
 from growthcast.training.summary.segments import Segments
 
-Scale: TypeAlias = Literal["log", "linear"]
+type Scale = Literal["log", "linear"]
 
 _ROWS_AT_ONCE = 255
 """With one more that joins them to the rows before, they fill whole vectors."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from growthcast.model.errors import DataError, GrowthcastError, UsageError
 from growthcast.model.framework import tf
 from growthcast.training.options import Device
 from growthcast.training.summary.cluster import Cluster
-
-T = TypeVar("T")
 
 
 class WorkerLostError(GrowthcastError):
@@ -66,7 +64,7 @@ class Workers(Cluster):
         total: Floats = self.run(self.graph_sum, tf.constant(mine)).numpy()
         return total
 
-    def run(self, program: Callable[..., T], *arguments: Any) -> T:
+    def run[T](self, program: Callable[..., T], *arguments: Any) -> T:
         with _explained():
             result = program(*arguments)
         # A worker may finish, and exit, while its part is still on its way to another. None gets

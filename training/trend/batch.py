@@ -5,12 +5,9 @@ What is worked out for each row then lives only as long as its slab, and stays i
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from growthcast.model.framework import tf
 from growthcast.training.summary.cluster import Cluster
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Batch:
     count: tf.Tensor  # [series]
     cluster: Cluster
 
-    def total(self, work: Callable[[Slab], T], like: T) -> T:
+    def total[T](self, work: Callable[[Slab], T], like: T) -> T:
         """This process's sum over its slabs. `like` has the shapes of what `work` gives."""
         if self.series is None:
             return work(self.slab(0))
@@ -81,7 +78,7 @@ class Batch:
         )
 
 
-def fold(
+def fold[T](
     slabs: tf.Tensor,
     work: Callable[[tf.Tensor | int], T],
     join: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,6 @@ from growthcast.training.summary.summarise import Summary
 from growthcast.training.trend.device import choose_device
 from growthcast.training.trend.tiles import tile
 from growthcast.training.trend.trainer import trainer_for
-
-Kind = TypeVar("Kind", bound=np.generic)
 
 NOT_CONVERGED = "the fit did not converge"
 
@@ -72,7 +70,7 @@ class Lines:
     def curve(self, logarithmic: Bools) -> Ints:
         return np.where(logarithmic, 0, len(self.fitted) - 1)
 
-    def pick(self, array: NDArray[Kind], logarithmic: Bools) -> NDArray[Kind]:
+    def pick[Kind: np.generic](self, array: NDArray[Kind], logarithmic: Bools) -> NDArray[Kind]:
         """Each series' entry for its logarithmic line or its linear one."""
         lines = self.curve(logarithmic) * len(logarithmic) + np.arange(len(logarithmic))
         picked: NDArray[Kind] = array.reshape(-1, *array.shape[2:]).take(lines, axis=0)

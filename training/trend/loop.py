@@ -1,13 +1,11 @@
 """The training loop. Every loss and every optimiser in growthcast runs through it."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from growthcast.model.framework import tf
 
-State = TypeVar("State")
 
-
-class Method(Protocol[State]):
+class Method[State](Protocol):
     """What to minimise, and how to step. `State` is any nest of tensors."""
 
     variables: list[tf.Variable]
@@ -21,7 +19,9 @@ class Method(Protocol[State]):
         """Moves the weights, and says whether to stop."""
 
 
-def descend(method: Method[State], state: State, max_steps: tf.Tensor) -> tuple[tf.Tensor, State]:
+def descend[State](
+    method: Method[State], state: State, max_steps: tf.Tensor
+) -> tuple[tf.Tensor, State]:
     """Gives the number of steps taken and the last state.
 
     Inside a `tf.function` this is one graph, so no step returns to Python or leaves the device.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self, TypeAlias
+from typing import Self
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from growthcast.training.reading.dates import date_fields, is_elapsed
 from growthcast.training.reading.names import is_named_as_time, time_headings
 from growthcast.training.reading.numbers import unit_of
 
-Row: TypeAlias = list[str]
+type Row = list[str]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LONGEST_FOOTER = 300, 5000, 100
 _LABEL = re.compile(

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, TypeAlias
+from typing import Any
 
 from growthcast.model.errors import DataError
 from growthcast.training.reading.cells import shown
@@ -18,7 +18,7 @@ from growthcast.training.reading.formats.sheet import check_size
 from growthcast.training.reading.limits import MAX_JSON_DEPTH, MAX_JSON_KEY
 from growthcast.training.reading.names import folded, is_named_as_time, listed
 
-Columns: TypeAlias = dict[str | int, list[Any]]
+type Columns = dict[str | int, list[Any]]
 """A column goes by its position from 1 if the rows are lists with no header."""
 
 _LIST = "[...]"

@@ -4,7 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -12,7 +11,7 @@ from growthcast.model.errors import DataError
 from growthcast.training.reading.cells import SPACES, Cells, as_names, as_one_array, as_text
 from growthcast.training.reading.limits import MAX_CELLS, MAX_COLUMNS, MIB
 
-Batch: TypeAlias = dict[str, Cells]
+type Batch = dict[str, Cells]
 
 _SAMPLE_ROWS = 1000
 _MOST_JOINED_BYTES = 256 * MIB

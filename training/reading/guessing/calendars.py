@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +32,7 @@ from growthcast.training.reading.guessing.conventions import number_reader, plac
 from growthcast.training.reading.names import calendar_parts, words_in
 from growthcast.training.reading.numbers import is_plain
 
-TimeReader: TypeAlias = Callable[[Cells], Floats]
+type TimeReader = Callable[[Cells], Floats]
 
 _NAMED_FORMATS = (*NUMERIC_FORMATS, *PERIOD_FORMATS, "number")
 _COMPACT = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from growthcast.model.errors import DataError, UsageError
 from growthcast.training.reading.cells import bare, holds_no_value, is_numeric, is_year, shown
@@ -22,7 +22,7 @@ from growthcast.training.reading.names import (
 )
 from growthcast.training.reading.numbers import is_plain, unit_of
 
-Kind: TypeAlias = Literal["empty", "date", "number", "measure", "text"]
+type Kind = Literal["empty", "date", "number", "measure", "text"]
 """A measure is a number with a unit after it."""
 
 _NUMBER_KINDS: dict[str | None, Kind] = {None: "text", "": "number"}

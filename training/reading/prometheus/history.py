@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from growthcast.training.reading.names import listed, typed
 from growthcast.training.reading.prometheus.server import Server
 from growthcast.training.reading.series import group
 
-Points: TypeAlias = dict[tuple[tuple[str, str], ...], Floats]
+type Points = dict[tuple[tuple[str, str], ...], Floats]
 """For each set of labels, [points, 2]: times in order, and values."""
 
 _STEPS, _FEWEST_POINTS, _MOST_POINTS = (3600, 900, 300, 60, 15), 1000, 1_000_000
@@ -136,7 +136,7 @@ def _fetch(server: Server, query: str, times: range) -> Points:
             try:
                 labels = tuple(sorted(series["metric"].items()))
                 pages[labels].append(np.array(series["values"], object).astype(float))
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 raise DataError(
                     f"{query!r} must give numbers. For histograms, use a function such as "
                     "histogram_sum."

@@ -78,7 +78,7 @@ class Server:
             ) from None
         try:
             body = dict(json.loads(reply.data))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             body = {}
         if body.get("status") == "error" and reply.status not in _ADVICE:
             raise DataError(f"{self.label} refused {query!r}: {self._quoted(body.get('error'))}.")
