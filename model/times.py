@@ -114,7 +114,7 @@ def decode_times(times: Floats, *, dated: bool) -> NDArray[Any]:
         return times
     on_calendar = (times >= _FIRST_SECOND) & (times <= _LAST_SECOND)
     dates = np.rint(np.where(on_calendar, times, 0) * 1e6).astype(np.int64).view("M8[us]")
-    dates[~on_calendar] = np.datetime64("NaT")
+    dates[~on_calendar] = np.datetime64("NaT", "s")
     return dates
 
 
@@ -179,7 +179,11 @@ def _span(fields: dict[str, str]) -> tuple[float, float]:
     if "day" in fields:
         return start, start + DAY
     months = 1 if "month" in fields else 3 if "quarter" in fields else 12
-    return start, float((np.datetime64(midnight, "M") + months).astype("M8[s]").astype(np.int64))
+    return start, float(
+        (np.datetime64(midnight, "M") + np.timedelta64(months, "M"))
+        .astype("M8[s]")
+        .astype(np.int64)
+    )
 
 
 def _at_clock(midnight: datetime, fields: dict[str, str]) -> float:

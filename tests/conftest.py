@@ -44,12 +44,15 @@ def cli(capsys, monkeypatch, tmp_path):
     return run
 
 
-@pytest.fixture(scope="module")
-def quick_export():
+def _exporting_quickly():
     from tests.quick_export import quick_export
 
     with quick_export():
         yield
+
+
+quick_export = pytest.fixture(_exporting_quickly, name="quick_export")
+quick_exports = pytest.fixture(_exporting_quickly, name="quick_exports", scope="module")
 
 
 _IN_CHILD = """

@@ -13,7 +13,7 @@ import pytest
 
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 GROWTHCAST = Path(sys.executable).with_name("growthcast")
 NAMES = ["東京", "größe"]

@@ -11,7 +11,7 @@ import pytest
 from growthcast.model import ModelError
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 def strict_json(text):

@@ -10,7 +10,7 @@ import pytest
 
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 @pytest.fixture(scope="module")

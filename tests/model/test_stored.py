@@ -25,7 +25,7 @@ from growthcast.model.store.history import rollback
 from growthcast.model.store.manifest import FORMAT_VERSION
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 STORED = Path(__file__).parent / "stored"
 

@@ -49,6 +49,7 @@ def times_version(asked, version):
     return PredictResponse(model_spec={"version": {"value": version}}, outputs={"y": y})
 
 
+@pytest.mark.usefixtures("quick_export")
 def test_moores_law_comes_back_through_every_caller(shared_data, tmp_path):
     train(shared_data / "moore.csv", noise="independent").export(tmp_path / "moore", report=False)
     published = {"rate": 0.341682487387, "factor": 1.407313, "doubling_time": 2.028629521}
@@ -187,6 +188,7 @@ def test_a_blank_row_never_stands_in_an_answer(embedded):
         client.predict("total", {"n": np.arange(0)})
 
 
+@pytest.mark.usefixtures("quick_export")
 def test_another_model_behind_a_stock_servers_number_is_noticed(embedded, tmp_path):
     disks(new=4, newer=5, newest=6).export(tmp_path / "disks", report=False)
     with stock(embedded) as (stand_in, client), serve(tmp_path / "disks") as restarted:

@@ -13,7 +13,7 @@ import pytest
 from growthcast.model import ModelError, load
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 @pytest.fixture(scope="module")
@@ -102,9 +102,16 @@ def test_a_full_disk_changes_nothing(fit, folder, room):
     assert contents(folder) == before
 
 
-def test_eight_trainers_get_eight_versions(fit, tmp_path, start_cli):
+def test_eight_trainers_get_eight_versions(fit, original, tmp_path, start_cli):
     arguments = ("train", "--out", tmp_path / "moore", "--json", "--no-report")
-    trainers = [start_cli(*arguments) for _ in range(8)]
+    # Tracing has no part in the race.
+    copy = f"""
+import shutil
+import growthcast.training.publish as publish
+ready = {str(original / "1")!r}
+publish.write_saved_model = lambda *given: shutil.copytree(ready, given[-1], dirs_exist_ok=True)
+"""
+    trainers = [start_cli(*arguments, prelude=copy) for _ in range(8)]
 
     claimed = [json.loads(trainer.finish().stdout)["version"] for trainer in trainers]
 

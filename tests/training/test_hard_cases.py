@@ -12,7 +12,7 @@ from growthcast.model import DataError, UsageError, load
 from growthcast.model.framework import keras
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 def fitted(y, t=None, **options):

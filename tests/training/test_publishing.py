@@ -9,7 +9,7 @@ import pytest
 from growthcast.model import ModelError, load
 from growthcast.training import train
 
-pytestmark = pytest.mark.usefixtures("quick_export")
+pytestmark = pytest.mark.usefixtures("quick_exports")
 
 
 def daily(days):

@@ -156,6 +156,7 @@ def test_a_few_days_do_not_replace_the_history(folder, since):
         fit.export(folder, report=False)
 
 
+@pytest.mark.usefixtures("quick_export")
 def test_a_short_history_can_be_asked_for(tmp_path):
     for since in (None, "5d"):
         fit = train(disks().query("disk == 'a'"), time="day", value="used_GiB", since=since)

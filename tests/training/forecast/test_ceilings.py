@@ -1,6 +1,7 @@
 """S-curves, the rate over time, and one series against another."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +35,19 @@ def test_wells_rank_by_how_fast_they_grew(cli):
     assert list(reach.status) == ["never", "never"]
 
 
-def test_one_series_overtakes_another(cli):
-    cli("train", CASES / "column-per-series.csv", "--no-report")
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published")
+    train(CASES / "column-per-series.csv").export(folder, report=False)
+    return folder
+
+
+@pytest.fixture
+def alpha_and_beta(published, tmp_path):
+    shutil.copytree(published, tmp_path / "models" / "both")
+
+
+def test_one_series_overtakes_another(cli, alpha_and_beta):
     assert "alpha overtakes beta at 2031.3" in cli("compare", "beta", "alpha").stdout
     [row] = json.loads(cli("compare", "alpha", "beta", "--json").stdout)["rows"]
     assert row["rate_difference"] == pytest.approx(np.log(1.4 / 1.1), rel=1e-3)
@@ -167,8 +179,7 @@ def test_the_history_follows_a_rate_that_rises_and_falls(fit_many):
     assert fitted.history("7").status[0].startswith("too few rows")
 
 
-def test_the_command_prints_the_history(cli):
-    cli("train", CASES / "column-per-series.csv", "--no-report")
+def test_the_command_prints_the_history(cli, alpha_and_beta):
     rows = json.loads(cli("rate", "--history", "--series", "alpha", "--json").stdout)["rows"]
     assert [row["time"] for row in rows] == list(range(2016, 2026))
     assert [row["rate"] for row in rows] == pytest.approx([np.log(1.4)] * 10, rel=0.01)
