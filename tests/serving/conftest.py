@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+from tests.quick_export import quick_export
+
 from .models import like_stored, write_all
 from .servers import serve
 
@@ -27,9 +29,12 @@ def repository(tmp_path_factory):
 @pytest.fixture(scope="session")
 def fresh(tmp_path_factory):
     """In today's format, to serve beside the stored format 1. Its `exact` doubles in 5 days."""
-    return written_once(
-        tmp_path_factory, "fresh", lambda at: like_stored(a=3, exact=5).export(at, report=False)
-    )
+
+    def write(folder):
+        with quick_export():
+            like_stored(a=3, exact=5).export(folder, report=False)
+
+    return written_once(tmp_path_factory, "fresh", write)
 
 
 @pytest.fixture(scope="session")

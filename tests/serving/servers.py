@@ -81,12 +81,20 @@ def serve_command(*arguments):
 
 
 @contextmanager
-def serve(*arguments, **popen):
+def serve(*arguments, limits=None, **popen):
+    """`limits` replaces some of the embedded server's, so that a test need not wait for them."""
+    command = serve_command(*arguments)
+    if limits:
+        program = f"""
+from growthcast.cli import main
+from growthcast.serving.embedded import limits
+vars(limits).update({limits!r})
+main()
+"""
+        command = [sys.executable, "-c", program, *command[1:]]
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(
-            serve_command(*arguments), stdout=subprocess.PIPE, stderr=log, **popen
-        ) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, **popen) as process,
     ):
         try:
             server = OwnServer(process, log)

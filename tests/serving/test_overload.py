@@ -115,7 +115,8 @@ def test_silent_grpc_connections_leave_rest_its_share(repository, stack):
                 assert check(HealthCheckRequest(), timeout=PATIENCE, wait_for_ready=True).status
 
 
-def test_every_kind_of_stall_times_out_and_an_idle_caller_does_not(embedded, stack):
+def test_every_kind_of_stall_times_out_and_an_idle_caller_does_not(repository, stack):
+    embedded = stack.enter_context(serve(repository / "toy", limits={"SILENCE_SECONDS": 3}))
     idle = stack.enter_context(closing(HTTPConnection(embedded.rest.removeprefix("http://"))))
 
     def ask_again():
@@ -181,6 +182,32 @@ def test_grpc_holds_256_mib_of_requests_and_gives_the_room_back(tmp_path):
             (tmp_path / "released").touch()
         assert sorted(call.code().name for call in calls) == ["OK"] * 4 + ["UNAVAILABLE"]
         assert outputs(server.predict(large)) == {"found": paths[1]}
+
+
+def test_a_grpc_reply_that_is_never_read_gives_its_room_back(repository):
+    large = request("toy", x=np.zeros(500_000))  # Its reply takes 8 MB.
+    limits = {
+        "IN_FLIGHT_BYTES": 10 << 20,
+        "GRPC_CONNECTION_SECONDS": 1,
+        "GRPC_LAST_CALL_SECONDS": 3,
+    }
+    own_connection = [("grpc.use_local_subchannel_pool", 1), ("grpc.http2.bdp_probe", 0)]
+
+    def code():
+        other = request("toy", x=np.zeros(400_000))
+        other.output_filter.append("times")
+        return server.predictions.Predict.future(other).code().name
+
+    with (
+        serve(repository / "toy", limits=limits) as server,
+        grpc.insecure_channel(server.grpc, own_connection) as deaf,
+    ):
+        predict = deaf.unary_stream("/tensorflow.serving.PredictionService/Predict")
+        unread = predict(large.SerializeToString())
+        eventually(lambda: '"OK"' in server.http("/monitoring/prometheus/metrics")[1])
+        assert code() == "UNAVAILABLE"
+        eventually(lambda: code() == "OK")
+        unread.cancel()
 
 
 def test_a_short_request_cannot_build_a_huge_reply():
