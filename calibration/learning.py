@@ -40,7 +40,9 @@ class Learner:
         self.optimizer = keras.optimizers.AdamW(schedule, WEIGHT_DECAY, global_clipnorm=2.0)
         self.optimizer.exclude_from_weight_decay(var_names=["bias"])
         self.optimizer.build(list(self.weights.values()))
-        self._run = tf.function(lambda state: descend(self, state, STEPS)[0], jit_compile=True)
+        self._run = tf.function(
+            lambda state: descend(self, state, STEPS)[0], autograph=False, jit_compile=True
+        )
 
     def learn(self, examples: Examples, chances: np.ndarray, seed: int) -> dict[str, np.ndarray]:
         """`chances` is how often each example is drawn."""
@@ -59,7 +61,7 @@ class Learner:
     def loss(self, step, state):
         examples, batches, kept, noise = state
         batch = {name: tf.gather(array, batches[step]) for name, array in examples.items()}
-        draws = (step * BATCH + tf.range(BATCH)) % len(kept)
+        draws = (step * BATCH + tf.range(BATCH)) % kept.shape[0]
         batch["inputs"] += tf.gather(noise, draws)
         masks = tf.gather(kept, draws)
         weights = dict(zip(self.weights, self.variables, strict=True))

@@ -92,7 +92,9 @@ class Problem:
             outputs, _ = self.network.stateless_call(self.unflatten(point), frozen, inputs)
             return self.loss(outputs, target)
 
-        sweep = tf.function(lambda: tf.vectorized_map(loss_at, tf.constant(weights), warn=False))
+        sweep = tf.function(
+            lambda: tf.vectorized_map(loss_at, tf.constant(weights), warn=False), autograph=False
+        )
         losses: Floats = sweep.get_concrete_function()().numpy()
         return losses
 

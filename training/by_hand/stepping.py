@@ -36,9 +36,8 @@ class Stepper:
         self.recorded = len(problem.names) if len(problem.names) <= MAX_RECORDED_WEIGHTS else 0
         if not optimizer.built:
             optimizer.build(self._trainable)
-        # Somebody else's model may hold Python branches, and operations that XLA cannot compile.
-        ours = problem.is_affine
-        self._function = tf.function(self._run, autograph=not ours, jit_compile=ours)
+        # Somebody else's model may hold operations that XLA cannot compile.
+        self._function = tf.function(self._run, autograph=False, jit_compile=problem.is_affine)
 
     def run(self, *arguments: Any) -> Floats:
         """Takes a number of steps on the fields of a `Stretch`, and gives those steps' history."""

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from growthcast.model import DataError, ModelError, UsageError, load
-from growthcast.model.framework import keras
+from growthcast.model.framework import keras, tf
 from growthcast.training import train
 from growthcast.training.by_hand import (
     Descent,
@@ -82,6 +82,24 @@ def test_any_keras_model_and_optimizer_train_on_the_rows():
 
     assert descent.predict([-0.8, 0, 0.8]) == pytest.approx([0.64, 0, 0.64], abs=0.05)
     assert len(parameters(model)) == 4
+
+
+def test_a_model_may_branch_in_python():
+    class Branching(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(1)
+
+        @tf.function
+        def call(self, x):
+            if keras.ops.sum(x) > 0:
+                x = 2 * x
+            return self.dense(x)
+
+    x = np.linspace(0, 1, 20)
+    descent = Descent(x, 6 * x + 1, Branching(), learning_rate=0.2).run(300)
+
+    assert np.concatenate([*descent.parameters.values()], None) == pytest.approx([3, 1], abs=1e-3)
 
 
 def test_the_loss_grid_has_an_axis_for_each_parameter_in_the_order_given():
