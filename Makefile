@@ -46,7 +46,7 @@ demo: $(READY) ## Train, serve on free ports, ask over gRPC, and stop
 	@$(BIN)/python examples/demo.py
 
 test: $(COMPILED) ## Run the tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-container: $(READY) ## Run the serving contract on the stock TF Serving image (needs Docker)
 	CONTRACT_ENGINE=docker $(BIN)/pytest tests/serving/contract $(ARGS)

@@ -22,6 +22,11 @@ settings.load_profile("seeded")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """Hundreds of quick tests come last, so that both processes finish together."""
+    items.sort(key=lambda item: "reading" in item.path.parts)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():
