@@ -27,13 +27,13 @@ check() {
         echo 'raise SystemExit("A file of the user was imported.")' > "$name.py"
     done
     cp "$root/examples/demo.py" .
-    ../env/bin/growthcast --version
-    ../env/bin/growthcast --help > /dev/null
-    ../env/bin/growthcast train --help > /dev/null
-    ../env/bin/growthcast train
-    ../env/bin/growthcast versions models/moore
-    ../env/bin/growthcast deploy models/moore --out deployment > /dev/null
-    ../env/bin/python demo.py
+    "$work/env/bin/growthcast" --version
+    "$work/env/bin/growthcast" --help > /dev/null
+    "$work/env/bin/growthcast" train --help > /dev/null
+    "$work/env/bin/growthcast" train
+    "$work/env/bin/growthcast" versions models/moore
+    "$work/env/bin/growthcast" deploy models/moore --out deployment > /dev/null
+    "$work/env/bin/python" demo.py
     test -f ../env/lib/python*/site-packages/growthcast/model/py.typed
     cd ..
 }
