@@ -13,7 +13,11 @@ from growthcast.training.summary.loops import nonzero_count
 _FEWEST_CELLS, _BLOCK, _SIDE = 8, 48, 4
 _JUMP = 7.0
 """In mean absolute errors: over five standard deviations of normal noise."""
+_BESIDE = 2.5
+"""In mean absolute second differences: about five standard deviations of a row."""
 _ROUNDING = 1e-9
+_SMOOTH_DEGREE, _CORNER_ODDS = 4, 4.0
+"""A quartic has as many numbers as two lines and the time at which they part."""
 
 
 class Jumps(NamedTuple):
@@ -174,3 +178,54 @@ def best_turn(
         if place and odds > gain:
             best, gain = place, odds
     return best, gain
+
+
+@leaf
+def dated_step(jumps: Jumps) -> int:
+    """The cell of the latest step that is worth a date, or 0."""
+    for cell in range(reported_step(jumps.steps), 2, -1):
+        if jumps.steps[cell] and _stands_out(jumps, cell):
+            return cell
+    return 0
+
+
+@leaf
+def _stands_out(jumps: Jumps, cell: int) -> bool:
+    """From the changes next to it. A block's roughness understates noise that grows along it."""
+    height, total, count = jumps.steady[HEIGHT], 0.0, 0
+    for other in range(max(cell - 2 * _SIDE, 2), min(cell + 2 * _SIDE, len(height))):
+        total += abs(height[other] - 2 * height[other - 1] + height[other - 2])
+        count += 1
+    return bool(abs(jumps.steps[cell]) * count > _BESIDE * total)
+
+
+@inner
+def is_corner(course: Floats, turn: int) -> bool:
+    """Whether two straight lines that part at `turn` fit clearly better than one smooth curve."""
+    straight = _misfit(course, 0, turn, 1) + _misfit(course, turn, course.shape[1], 1)
+    smooth = _misfit(course, 0, course.shape[1], _SMOOTH_DEGREE)
+    return bool(smooth > straight * np.exp(2 * _CORNER_ODDS / course.shape[1]))
+
+
+@inner
+def _misfit(course: Floats, start: int, stop: int, degree: int) -> float:
+    """The weighted squares that a polynomial leaves, taken out one orthogonal term at a time."""
+    time, weight = course[TIME, start:stop], course[WEIGHT, start:stop]
+    left, term = course[HEIGHT, start:stop].copy(), np.empty((2, stop - start))
+    term[0], term[1], size_before, squares = 1, 0, 1.0, 0.0
+    for _ in range(degree + 1):
+        size, middle, along, squares = 0.0, 0.0, 0.0, 0.0
+        for cell in range(len(time)):
+            weighed = weight[cell] * term[0, cell]
+            size, along = size + weighed * term[0, cell], along + weighed * left[cell]
+            middle += weighed * term[0, cell] * time[cell]
+        for cell in range(len(time)):
+            left[cell] -= along / size * term[0, cell]
+            squares += weight[cell] * left[cell] ** 2
+            following = (time[cell] - middle / size) * term[0, cell]
+            term[0, cell], term[1, cell] = (
+                following - size / size_before * term[1, cell],
+                term[0, cell],
+            )
+        size_before = size
+    return squares

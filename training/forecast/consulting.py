@@ -9,6 +9,7 @@ from growthcast.training.forecast.bank import Evidence, Subject
 from growthcast.training.forecast.changes import (
     Jumps,
     best_turn,
+    is_corner,
     stuck_since,
     take_out_jumps,
     unconfirmed,
@@ -23,7 +24,7 @@ from growthcast.training.forecast.courses import (
     read_cells,
 )
 from growthcast.training.forecast.projection import ENDS, negligible, project, record
-from growthcast.training.forecast.verdicts import Turn, conclude
+from growthcast.training.forecast.verdicts import REPORTED_ODDS, Turn, conclude
 from growthcast.training.summary.kernels import inner, kernel, leaf
 from growthcast.training.summary.loops import extremes, first_from, nonzero_count
 
@@ -106,7 +107,11 @@ def _consult(own: Subject, steady: Floats, jumps: tuple[Jumps, Jumps], robust: b
     recent = steady[:, :, turn:].copy()
     record(own, recent, f.run_filters(recent, own.given, f.STRAIGHT), b.RECENT, ends)
     project(own, ends)
-    turned = Turn(course[TIME, turn], odds, odds - extremes(fits)[1], stuck)
+    against_unbent, dated = odds - extremes(fits)[1], stuck > 0
+    # A slope that bends smoothly is likelier with a turn too, but has no date of change.
+    for scale in range(2 if against_unbent > REPORTED_ODDS else 0):
+        dated = dated or (own.on[scale] and is_corner(steady[scale], turn))
+    turned = Turn(course[TIME, turn], odds, against_unbent, stuck, dated)
     conclude(own, jumps[likely], turned, robust)
 
 

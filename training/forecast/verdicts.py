@@ -10,7 +10,7 @@ from growthcast.training.forecast import filters as f
 from growthcast.training.forecast.bank import Subject
 from growthcast.training.forecast.changes import (
     Jumps,
-    reported_step,
+    dated_step,
 )
 from growthcast.training.forecast.courses import (
     HEIGHT,
@@ -24,7 +24,7 @@ from growthcast.training.forecast.traits import describe_course
 from growthcast.training.summary.kernels import leaf
 from growthcast.training.summary.loops import extremes, first_from, nonzero_count
 
-_REPORTED_ODDS, _CLEAR_ODDS, _DECISIVE = 10.0, 20.0, 25.0
+REPORTED_ODDS, _CLEAR_ODDS, _DECISIVE = 10.0, 20.0, 25.0
 _TRULY_CONSTANT = 10
 """Fewer equal readings than this are often a pause between steps, and get a band."""
 _CLEARLY_WORSE = np.log(30)
@@ -35,8 +35,10 @@ class Turn(NamedTuple):
     time: float
     odds: float
     against_unbent: float
-    """A slope that bends is a change too, so only the courses that do not are its rivals."""
+    """Its odds against only the courses whose slope does not bend."""
     stuck: int
+    dated: bool
+    """Whether it is clear and sharp enough to report."""
 
 
 @leaf
@@ -54,9 +56,9 @@ def conclude(own: Subject, jumps: Jumps, turn: Turn, robust: bool) -> None:
     _rank(filters, least, facts[b.FREEDOM], turn.odds, habitual, out.allowed[row])
     contrast = least[b.RAW] - least[b.STEADY]
     # Among few rows, noise can pass for a jump. One that is real explains much.
-    clear = robust or facts[b.FREEDOM] * contrast > _REPORTED_ODDS
-    changed = time[reported_step(jumps.steps) if clear else 0]
-    if turn.against_unbent > _REPORTED_ODDS and not habitual:
+    clear = robust or facts[b.FREEDOM] * contrast > REPORTED_ODDS
+    changed = time[dated_step(jumps) if clear else 0]
+    if turn.dated and not habitual:
         turned = time[turn.stuck] if turn.stuck else turn.time
         # A turn just after a step is only the step's size, slightly misjudged.
         changed = turned if turn.stuck or changed == time[0] or turned > changed + 8 else changed

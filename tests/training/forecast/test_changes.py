@@ -45,6 +45,23 @@ def test_a_turn_gives_the_rate_since(fit):
     assert later.value < 0.8 * now.value
 
 
+@pytest.mark.parametrize("rows", [60, 100, 300])
+@pytest.mark.parametrize(
+    ("curve", "deviation", "changes"),
+    [
+        (lambda u: np.exp(4 * (1 - np.exp(-u))), 0.005, False),
+        (lambda u: 1 + (2 * u) ** 3, 0.05, False),
+        (lambda u: (0.01 + u) ** 1.5, 0.02, False),
+        (lambda u: np.minimum(1 + 3 * u, 3), 0.005, True),
+    ],
+    ids=["slowing", "cubic", "power", "filled"],
+)
+def test_only_a_corner_has_a_date(fit_many, curve, deviation, changes, rows):
+    t = np.arange(rows)
+    fleet = fit_many(t, curve(t / rows) * np.exp(noise((1000, rows), deviation)))
+    assert np.mean(np.isfinite(fleet.results["change_time"]) == changes) >= 0.95
+
+
 def test_the_latest_of_two_changes_is_reported(fit):
     t = np.arange(60)
     y = np.exp(0.02 * t - 2.0 * (t >= 20) - 0.5 * (t >= 45) + noise(60, 0.01))
