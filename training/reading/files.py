@@ -89,7 +89,7 @@ class Files:
         self, sheet: Sheet, names: Collection[str], plain: Collection[str] = ()
     ) -> Iterator[Batch]:
         own = {name: self.own_name(sheet, name) for name in names if name != self.file_column}
-        for read in sheet.batches(set(own.values()), [own[name] for name in plain]):
+        for read in sheet.batches(set(own.values()), {own[name] for name in plain}):
             batch = {name: read[own[name]] for name in own}
             if self.file_column in names:
                 first = np.zeros(length(batch), np.int8)
