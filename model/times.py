@@ -179,11 +179,8 @@ def _span(fields: dict[str, str]) -> tuple[float, float]:
     if "day" in fields:
         return start, start + DAY
     months = 1 if "month" in fields else 3 if "quarter" in fields else 12
-    return start, float(
-        (np.datetime64(midnight, "M") + np.timedelta64(months, "M"))
-        .astype("M8[s]")
-        .astype(np.int64)
-    )
+    end = np.datetime64(midnight, "M") + np.timedelta64(months, "M")
+    return start, float(end.astype("M8[s]").astype(np.int64))
 
 
 def _at_clock(midnight: datetime, fields: dict[str, str]) -> float:

@@ -40,7 +40,7 @@ def asking(ask, callers=3):
     done, seen = Event(), set()
 
     def keep_asking():
-        while not done.wait(0.05):
+        while not done.wait(0.02):
             seen.add(ask())
 
     def await_answer(answer):

@@ -107,7 +107,7 @@ def test_two_workers_give_the_single_process_result(files, start_job, tmp_path):
 
 
 def test_a_worker_may_have_no_file(files, start_job, tmp_path):
-    options = ("--loss", "huber", "--weight", "w", "--total", "--no-report")
+    options = ("--loss", "huber", "--weight", "w", "--total")
     workers = start_job(*files, *options, preludes=("", "", ""))
 
     assert [worker.finish().returncode for worker in workers] == [0, 0, 0]
