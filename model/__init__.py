@@ -3,6 +3,8 @@
 Importing this package does not import TensorFlow.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

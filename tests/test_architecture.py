@@ -1,12 +1,19 @@
 import ast
 import graphlib
+import inspect
 import re
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 import pytest
+
+from growthcast.model import load
+from growthcast.serving import Client
+from growthcast.training import Fit, backtest, train
+from growthcast.training.by_hand import Descent
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -76,3 +83,10 @@ def test_the_wheel_lists_every_package():
         for path in (ROOT / part).rglob("__init__.py")
     }
     assert set(PROJECT["tool"]["setuptools"]["packages"]) == found
+
+
+def test_the_public_functions_can_be_inspected():
+    """`inspect.signature` evaluates annotations, and some name what is imported late or never."""
+    methods = (inspect.getmembers(kind, inspect.isfunction) for kind in (Fit, Client, Descent))
+    for function in (train, backtest, load, *(method for _, method in chain(*methods))):
+        assert inspect.signature(function).parameters

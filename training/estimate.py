@@ -1,5 +1,7 @@
 """Everything that is known about a table's series, and the order in which it is found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """What `train` returns: a fitted model that can also be published and drawn."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """A fitted model that answers questions in this process."""
 
+from __future__ import annotations
+
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -3,6 +3,8 @@
 Each step is imported when its turn comes, so that a bad option or file is refused at once.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast

@@ -1,5 +1,7 @@
 """The methods that a fit, a published model and a client have in common."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

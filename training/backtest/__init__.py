@@ -1,5 +1,7 @@
 """How the forecasts would have fared, had they been made at earlier times."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 from growthcast.model.errors import UsageError

@@ -1,5 +1,7 @@
 """Classic gradient descent, with every step on show."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,5 +1,7 @@
 """The loss over a grid of weights, and a picture of it."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -6,6 +6,8 @@ guessing/   chooses the columns, the series and how they are written
 reader.py   streams the rows through the filters and converting.py
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Sequence

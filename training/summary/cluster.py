@@ -1,5 +1,7 @@
 """Who shares the rows. A lone process is a cluster of one, so there is one code path."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
