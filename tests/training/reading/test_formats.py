@@ -314,6 +314,7 @@ def test_many_series_come_in_few_chunks_whatever_each_batchs_categories(
     found = read(tmp_path / "disks.parquet", time="t", value="y", by="key")
 
     assert found.rows == list(table.itertuples(index=False, name=None))
+    assert read(tmp_path / "disks.parquet").rows == found.rows
     assert (
         len(list(open_table(tmp_path / "disks.parquet", time="t", value="y", by="key").chunks()))
         < 15

@@ -74,7 +74,7 @@ def at_least(rows: Callable[[], int], batches: Iterable[Batch]) -> Iterator[Batc
     def joined() -> Batch:
         parts = held.copy()
         held.clear()
-        return {n: _end_to_end([part[n] for part in parts]) for n in parts[0]}
+        return {n: end_to_end([part[n] for part in parts]) for n in parts[0]}
 
     held: list[Batch] = []
     for batch in batches:
@@ -88,7 +88,7 @@ def at_least(rows: Callable[[], int], batches: Iterable[Batch]) -> Iterator[Batc
         yield joined()
 
 
-def _end_to_end(parts: list[Cells]) -> Cells:
+def end_to_end(parts: list[Cells]) -> Cells:
     if len(parts) > 1 and pa.types.is_dictionary(kind := parts[0].type):
         # Together they may have more names than their own indices can count.
         parts = [part.cast(pa.dictionary(pa.int32(), kind.value_type)) for part in parts]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from growthcast.training.reading.cells import Cells, as_names
 from growthcast.training.reading.files import Files
 from growthcast.training.reading.filters import Where
-from growthcast.training.reading.formats.sheet import Batch, length
+from growthcast.training.reading.formats.sheet import Batch, end_to_end, length
 from growthcast.training.reading.guessing.calendars import TimeReader
 from growthcast.training.reading.series import SeriesCoder, group
 
@@ -108,6 +108,6 @@ class Sampler:
                         yield stretch, part
 
 
-def _joined(pieces: Sequence[Cells]) -> Cells:
+def _joined(pieces: list[Cells]) -> Cells:
     alike = len({piece.type for piece in pieces}) == 1
-    return pa.concat_arrays(pieces if alike else [as_names(piece) for piece in pieces])
+    return end_to_end(pieces if alike else [as_names(piece) for piece in pieces])
